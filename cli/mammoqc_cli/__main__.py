@@ -1,0 +1,3 @@
+from mammoqc_cli.main import run
+
+run()

@@ -1,0 +1,32 @@
+"""The entry point. Subcommands import their package only when they run, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from mammoqc.errors import MammoqcError
+
+EXTRAS = {
+    "onnxruntime": "cpu",
+    **dict.fromkeys(["torch", "sklearn", "onnx", "onnxscript", "matplotlib", "jinja2"], "train"),
+    **dict.fromkeys(["celery", "redis", "psycopg", "boto3", "botocore"], "cluster"),
+}
+
+app = typer.Typer(
+    help="Technical quality control of screening mammograms.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # their local variables could hold patient data
+)
+
+
+def run() -> None:
+    try:
+        app()
+    except MammoqcError as error:
+        sys.exit(f"mammoqc: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        extra = EXTRAS[error.name]
+        sys.exit(f"mammoqc: {error.name} is missing. Install mammoqc with its '{extra}' extra.")

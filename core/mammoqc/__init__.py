@@ -1,0 +1,1 @@
+"""Technical quality control of screening mammograms."""

@@ -1,0 +1,99 @@
+"""The one result that the command, the Python API and REST all give."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, computed_field
+
+from mammoqc.mammogram import Box, Header, Unjudged
+
+Status = Literal["queued", "scored", "skipped", "failed"]
+Outcome = Literal["pass", "flag", "unjudged"]
+Kind = Literal["fault", "device", "finding"]
+Category = Literal[
+    "implant",
+    "pacemaker",
+    "loop_recorder",
+    "improper_radiography",
+    "atypical_lesion",
+    "incorrect_exposure",
+    "improper_placement",
+    "paddle",
+    "other",
+]
+
+KINDS: dict[Category, Kind] = {
+    "implant": "device",
+    "pacemaker": "device",
+    "loop_recorder": "device",
+    "improper_radiography": "fault",
+    "atypical_lesion": "finding",
+    "incorrect_exposure": "fault",
+    "improper_placement": "fault",
+    "paddle": "fault",
+    "other": "finding",
+}
+
+
+class Hint(BaseModel):
+    """What a flag may be about."""
+
+    category: Category
+    confidence: float = Field(ge=0, le=1)
+    evidence: str
+    box: Box | None = Field(None, description="x, y, width, height in the stored image's pixels")
+
+    @computed_field(description="A fault that a retake could mend, a device, or a finding")  # type: ignore[prop-decorator]
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.category]
+
+
+class DetectorScore(BaseModel):
+    """One detector's answer. Both values are null where it does not apply."""
+
+    raw: float | None = None
+    score: float | None = Field(None, description="On the same scale as the combined score")
+
+
+class Result(BaseModel):
+    """The verdict on one image. Test `outcome == "pass"`, so that unjudged never reads as passed."""
+
+    id: str | None = Field(None, description="Given by the service; null outside it")
+    sop_instance_uid: str | None = None
+    study_instance_uid: str | None = None
+    site: str | None = None
+    device: str | None = None
+    laterality: Literal["L", "R"] | None = None
+    view: str | None = None
+    status: Status
+    reason_code: str | None = None
+    reason: str | None = None
+    warnings: list[str] = []
+    score: float | None = Field(
+        None, description="-log10 of the share of ordinary images that score higher"
+    )
+    threshold: float | None = None
+    flagged: bool | None = None
+    hints: list[Hint] = Field([], description="Best first")
+    detectors: dict[str, DetectorScore] = {}
+    model: str | None = Field(None, description="The id of the bundle")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outcome(self) -> Outcome:
+        if self.status != "scored":
+            return "unjudged"
+        return "flag" if self.flagged else "pass"
+
+    @classmethod
+    def about(cls, header: Header, status: Status, **fields: object) -> Self:
+        """A result that carries the header's facts."""
+        facts = ("sop_instance_uid", "study_instance_uid", "site", "device", "laterality", "view")
+        known = {name: getattr(header, name) for name in facts}
+        return cls.model_validate({**known, "status": status, **fields})
+
+    @classmethod
+    def unjudged(cls, file: Unjudged, model: str | None) -> Self:
+        return cls.about(
+            file.header, file.status, reason_code=file.reason_code, reason=file.reason, model=model
+        )

@@ -1,0 +1,1 @@
+"""Networks and estimators as ONNX graphs, checked against their source."""

@@ -1,0 +1,1 @@
+"""The listener, REST API, store and workers."""

@@ -1,0 +1,1 @@
+"""Learning a model bundle from an unlabelled archive, and measuring it."""
