@@ -5,6 +5,8 @@ import sys
 import typer
 
 from mammoqc.errors import MammoqcError
+from mammoqc_cli.score import score
+from mammoqc_cli.train import train
 
 EXTRAS = {
     "onnxruntime": "cpu",
@@ -18,6 +20,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # their local variables could hold patient data
 )
+app.command()(train)
+app.command()(score)
 
 
 def run() -> None:

@@ -1,1 +1,32 @@
-"""Technical quality control of screening mammograms."""
+"""Technical quality control of screening mammograms.
+
+result = mammoqc.load("model").score("image.dcm")
+if result.outcome == "pass": ...
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mammoqc.errors import MammoqcError
+
+if TYPE_CHECKING:
+    from mammoqc.model import Model
+    from mammoqc.runtime import Provider
+
+__all__ = ["MammoqcError", "load"]
+
+
+def load(
+    model: Path | str | None, *, provider: Provider = "cpu", threads: int | None = None
+) -> Model:
+    """Check a bundle and make it ready to score."""
+    # Imported here, so that decoder processes and `--help` do not pay for ONNX Runtime.
+    from mammoqc.bundle import Bundle
+    from mammoqc.model import Model
+    from mammoqc.runtime import Runtime
+
+    if model is None:
+        raise MammoqcError("no model was given: pass --model or set MAMMOQC_MODEL")
+    return Model(Bundle.open(Path(model)), Runtime(provider, threads))

@@ -1,0 +1,35 @@
+"""The list of detectors, and the panel of them that a bundle asks for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mammoqc.detectors.base import Detector, Measurement
+from mammoqc.detectors.cvae import Cvae
+from mammoqc.detectors.erosion import Erosion
+from mammoqc.detectors.pectoral import Pectoral
+from mammoqc.errors import BundleError
+from mammoqc.preprocessing import Case
+from mammoqc.runtime import Runtime
+
+DETECTORS: dict[str, type[Detector]] = {
+    "cvae": Cvae,
+    "erosion": Erosion,
+    "pectoral": Pectoral,
+}
+
+
+class Panel:
+    def __init__(self, settings: dict[str, dict[str, Any]], folder: Path, runtime: Runtime) -> None:
+        if unknown := ", ".join(sorted(settings.keys() - DETECTORS.keys())):
+            raise BundleError(
+                f"the model {folder} uses a newer detector ({unknown}). Upgrade mammoqc."
+            )
+        self._detectors = [DETECTORS[name](own, folder, runtime) for name, own in settings.items()]
+
+    def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:
+        merged: list[dict[str, Measurement]] = [{} for _ in cases]
+        for detector in self._detectors if cases else ():
+            for so_far, more in zip(merged, detector.measure(cases), strict=True):
+                so_far.update(more)
+        return merged

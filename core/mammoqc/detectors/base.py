@@ -1,0 +1,29 @@
+"""What a detector is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from mammoqc.arrays import Floats
+from mammoqc.preprocessing import Case
+from mammoqc.result import Hint
+from mammoqc.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One raw value, which rises with how unusual the image is, and what lies behind it."""
+
+    raw: float | None  # None where the detector does not apply
+    hints: Sequence[Hint] = ()  # shown only if the detector fires; boxes on the working frame
+    heat: Floats | None = None  # over the working frame, from 0 to 1
+    features: Floats | None = None  # a short description of the image, to watch for drift
+
+
+class Detector(Protocol):
+    def __init__(self, settings: dict[str, Any], folder: Path, runtime: Runtime) -> None:
+        """Load from a bundle's folder, with the settings that its manifest holds."""
+
+    def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:
+        """For each case, one or more measurements by name."""

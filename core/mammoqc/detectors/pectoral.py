@@ -1,0 +1,80 @@
+"""Pectoral analysis: straight lines inside the muscle of an MLO view, which folds and streaks leave."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, Field
+
+from mammoqc.arrays import Gray, Mask
+from mammoqc.detectors.base import Measurement
+from mammoqc.preprocessing import Case, bounds, resize
+from mammoqc.result import Hint
+from mammoqc.runtime import Runtime
+
+SIZE = 256
+BORDER_ANGLES = np.deg2rad(10), np.deg2rad(70)  # of the border's normal
+BORDER_FARTHEST = 182  # pixels from the top-left corner
+BORDER_VOTES = 30
+MOST_LINES = 8  # more than this means that the cut took in breast tissue
+
+
+class PectoralSettings(BaseModel, frozen=True, extra="forbid"):
+    nearest: int = Field(5, ge=0, lt=BORDER_FARTHEST)  # of the border to the top-left corner
+    canny: tuple[int, int] = (170, 220)
+    votes: int = Field(50, ge=1)
+
+
+class Pectoral:
+    def __init__(self, settings: dict[str, Any], folder: Path, runtime: Runtime) -> None:
+        self._settings = PectoralSettings.model_validate(settings)
+
+    def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:
+        return [{"pectoral": count_lines(case, self._settings)} for case in cases]
+
+
+def count_lines(case: Case, settings: PectoralSettings) -> Measurement:
+    """The number of lines in the muscle. An image of unknown view may be an MLO, so it is tried."""
+    if case.mammogram.header.view not in ("MLO", None):
+        return Measurement(None)
+    image = resize(case.crop, (SIZE, SIZE))
+    inside = (
+        cv2.erode(case.window.cut(case.breast.astype(np.uint8), (SIZE, SIZE)), np.ones((9, 9))) > 0
+    )
+    muscle = find_muscle(image, inside, settings.nearest) & inside
+    edges = cv2.Canny(image, *settings.canny) * muscle
+    lines = cv2.HoughLines(edges, 1, np.pi / 180, settings.votes)
+    if lines is None or len(lines) > MOST_LINES:
+        return Measurement(0.0)
+    heat = case.window.paste(
+        cv2.dilate(edges, np.ones((5, 5))).astype(np.float32) / 255, case.breast.shape
+    )
+    hint = Hint(
+        category="improper_radiography",
+        confidence=0.4,
+        evidence=f"Straight lines cross the pectoral muscle ({len(lines)}), as folds or streaks do.",
+        box=bounds(heat > 0),
+    )
+    return Measurement(float(len(lines)), [hint], heat)
+
+
+def find_muscle(image: Gray, inside: Mask, nearest: int) -> Mask:
+    """The corner cut off by the nearest line that could be the muscle's border; often there is none."""
+    smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 5)
+    # Gradients in sixteenths of a grey level: after such a blur, whole levels are too coarse.
+    across, down = (
+        (16 * cv2.Sobel(smooth, -1, *axis)).astype(np.int16) for axis in [(1, 0), (0, 1)]
+    )
+    edges = cv2.Canny(across, down, 60, 120, L2gradient=True) * inside
+    lines = cv2.HoughLines(edges, 1, np.pi / 180, BORDER_VOTES, None, 0, 0, *BORDER_ANGLES)
+    found = [] if lines is None else lines.reshape(len(lines), -1)[:, :2].tolist()
+    borders = [
+        (distance, angle) for distance, angle in found if nearest < distance <= BORDER_FARTHEST
+    ]
+    if not borders:
+        return np.zeros(image.shape, bool)
+    distance, angle = min(borders)
+    y, x = np.ogrid[:SIZE, :SIZE]
+    return np.asarray(x * np.cos(angle) + y * np.sin(angle) < distance)

@@ -1,0 +1,126 @@
+"""A loaded bundle: files or mammograms in, results out."""
+
+import math
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import tee
+from pathlib import Path
+
+import numpy as np
+
+from mammoqc.arrays import Floats, Gray
+from mammoqc.bundle import Bundle
+from mammoqc.cpus import usable_cpus
+from mammoqc.decoders import DecoderPool
+from mammoqc.detectors import Panel
+from mammoqc.detectors.base import Measurement
+from mammoqc.errors import MammoqcError
+from mammoqc.files import find_files
+from mammoqc.hints import choose_hints
+from mammoqc.mammogram import Mammogram, Unjudged
+from mammoqc.preprocessing import Case, prepare, resize
+from mammoqc.result import DetectorScore, Hint, Result
+from mammoqc.runtime import Runtime
+
+BLANK_SCORE = 20.0  # above any threshold: a blank image is flagged by rule, whatever was learned
+BLANK_HINT = Hint(
+    category="incorrect_exposure", confidence=1.0, evidence="The image is blank: no breast is seen."
+)
+HEAT_SHRINK = 8
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A result, with what review and drift need once the image is gone."""
+
+    result: Result
+    features: Floats
+    heat: Gray  # over the whole frame as it is stored, at an eighth of the working size
+
+
+class Model:
+    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
+        self.bundle = bundle
+        self.id = bundle.manifest.id
+        self.provider = runtime.provider
+        self._calibration = bundle.manifest.calibration
+        self._panel = Panel(bundle.manifest.detectors, bundle.folder, runtime)
+        self._decoders = DecoderPool(usable_cpus())
+        weakref.finalize(self, self._decoders.close)
+
+    def score(self, path: Path | str) -> Result:
+        """Score one file. One that is damaged or no mammogram gives an unjudged result."""
+        if not Path(path).is_file():
+            raise MammoqcError(f"{path} is not a file. For a folder, use score_all.")
+        return self._score(self._decoders.read(Path(path)))
+
+    def score_all(self, *paths: Path | str) -> Iterator[tuple[Path, Result]]:
+        """Score files and whole folders, in order, decoding ahead on every core."""
+        for path, image in self.read_all(*paths):
+            yield path, self._score(image)
+
+    def read_all(self, *paths: Path | str) -> Iterator[tuple[Path, Mammogram | Unjudged]]:
+        files, ahead = tee(find_files(map(Path, paths)))
+        return zip(files, self._decoders.map(ahead), strict=True)
+
+    def assess(self, mammograms: Sequence[Mammogram]) -> list[Assessment]:
+        return self.assess_cases([prepare(mammogram) for mammogram in mammograms])
+
+    def assess_cases(self, cases: Sequence[Case]) -> list[Assessment]:
+        measured = self._panel.measure(cases)
+        return [self._judge(*pair) for pair in zip(cases, measured, strict=True)]
+
+    def _score(self, image: Mammogram | Unjudged) -> Result:
+        if isinstance(image, Unjudged):
+            return Result.unjudged(image, self.id)
+        return self.assess([image])[0].result
+
+    def _judge(self, case: Case, measured: dict[str, Measurement]) -> Assessment:
+        mammogram, calibration = case.mammogram, self._calibration
+        features = np.concatenate([m.features for m in measured.values() if m.features is not None])
+        raws = {name: measurement.raw for name, measurement in measured.items()}
+        if not all(raw is None or math.isfinite(raw) for raw in raws.values()):
+            failure = Unjudged(
+                "failed", "model_error", "a detector gave no number", mammogram.header
+            )
+            return Assessment(
+                Result.unjudged(failure, self.id), features, np.zeros((1, 1), np.uint8)
+            )
+
+        scores = calibration.scores(raws)
+        threshold = round(calibration.threshold, 4)
+        score = BLANK_SCORE if case.blank else round(calibration.combine(scores), 4)
+        deciding = {name: scores[name] for name in calibration.fused if name in scores}
+        hints = [BLANK_HINT] if case.blank else choose_hints(case, measured, deciding, threshold)
+        result = Result.about(
+            mammogram.header,
+            "scored",
+            warnings=list(mammogram.warnings),
+            score=score,
+            threshold=threshold,
+            flagged=score >= threshold,
+            hints=hints if score >= threshold else [],
+            detectors={
+                name: DetectorScore(
+                    raw=None if raw is None else float(f"{raw:.6g}"),
+                    score=round(scores[name], 4) if name in scores else None,
+                )
+                for name, raw in raws.items()
+            },
+            model=self.id,
+        )
+        return Assessment(result, features, _heat_map(case, measured, deciding, threshold))
+
+
+def _heat_map(
+    case: Case, measured: dict[str, Measurement], scores: dict[str, float], threshold: float
+) -> Gray:
+    """The detectors' maps laid over each other, each dimmed if it is short of the threshold."""
+    rows, columns = case.breast.shape
+    shape = max(rows // HEAT_SHRINK, 1), max(columns // HEAT_SHRINK, 1)
+    total = np.zeros(shape, np.float32)
+    for name, score in scores.items():
+        if (heat := measured[name].heat) is not None:
+            total = np.maximum(total, resize(heat, shape) * min(score / threshold, 1) ** 2)
+    return case.mammogram.pose.undo((255 * total).astype(np.uint8))

@@ -1,0 +1,84 @@
+"""From a frame to the crop of the breast that the detectors judge."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mammoqc.arrays import Floats, Gray, Mask
+from mammoqc.mammogram import Box, Mammogram
+from mammoqc.segmentation import find_objects
+
+# Raise this when the same file would give other pixels: bundles and caches record it.
+VERSION = 1
+CROP_SHAPE = (512, 256)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle on the frame. It may reach past the frame's edges, where all is black."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def cut(self, frame: Gray, shape: tuple[int, int] | None = None) -> Gray:
+        """What lies in the window, resized to `shape` if one is given."""
+        content = np.zeros((self.height, self.width), frame.dtype)
+        on_frame, on_window = self._overlap(frame.shape)
+        content[on_window] = frame[on_frame]
+        return resize(content, shape) if shape else content
+
+    def paste(self, content: Floats, frame_shape: tuple[int, ...]) -> Floats:
+        """The inverse of `cut`: lay a map of any resolution back on an empty frame."""
+        frame = np.zeros(frame_shape, content.dtype)
+        on_frame, on_window = self._overlap(frame_shape)
+        frame[on_frame] = resize(content, (self.height, self.width))[on_window]
+        return frame
+
+    def _overlap(self, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
+        top, bottom = max(self.y, 0), min(self.y + self.height, shape[0])
+        left, right = max(self.x, 0), min(self.x + self.width, shape[1])
+        return (
+            (slice(top, bottom), slice(left, right)),
+            (slice(top - self.y, bottom - self.y), slice(left - self.x, right - self.x)),
+        )
+
+
+@dataclass(frozen=True)
+class Case:
+    """A mammogram with its breast found."""
+
+    mammogram: Mammogram
+    breast: Mask  # over the frame; empty if the image is blank
+    window: Window  # round the breast, twice as high as wide
+    crop: Gray  # that window at CROP_SHAPE, with all but the breast blacked out
+
+    @property
+    def blank(self) -> bool:
+        return not self.breast.any()
+
+
+def prepare(mammogram: Mammogram) -> Case:
+    """Remove text, crop to the breast and pad. The reader has already mirrored right breasts."""
+    pixels = mammogram.pixels
+    objects = find_objects(pixels)
+    breast = objects[0] if objects else np.zeros(pixels.shape, bool)
+    x, y, width, height = bounds(breast) or (0, 0, pixels.shape[1], pixels.shape[0])
+    half = max(width, (height + 1) // 2)
+    window = Window(x, y - (2 * half - height) // 2, half, 2 * half)
+    return Case(mammogram, breast, window, window.cut(pixels * breast, CROP_SHAPE))
+
+
+def bounds(mask: Mask) -> Box | None:
+    """The smallest box that holds the mask, or None if it is empty."""
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    return (x, y, width, height) if width else None
+
+
+def resize(image: Gray, shape: tuple[int, ...]) -> Gray:
+    """Resize to (rows, columns), averaging when shrinking."""
+    shrinking = shape[0] * shape[1] < image.shape[0] * image.shape[1]
+    how = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    return cv2.resize(image, (shape[1], shape[0]), interpolation=how)

@@ -1,0 +1,29 @@
+"""Progress on stderr: a bar on a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
+QUIET_SECONDS = 30
+
+console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    console.print(message)
+
+
+def tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    if console.is_terminal:
+        yield from track(items, description, total=total, console=console, transient=True)
+        return
+    spoke = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - spoke > QUIET_SECONDS:
+            say(f"{description}: {done} of {total}")
+            spoke = time.monotonic()

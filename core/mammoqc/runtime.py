@@ -1,0 +1,68 @@
+"""ONNX Runtime sessions: on the provider that was asked for, or not at all."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from mammoqc.arrays import Floats
+from mammoqc.cpus import usable_cpus
+from mammoqc.errors import MammoqcError
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
+import onnxruntime
+
+Provider = Literal["cpu", "cuda"]
+
+CUDA = "CUDAExecutionProvider"
+# TF32 would shift scores away from their calibration, and an exhaustive search for the best
+# convolution would stall on every new batch size.
+CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+
+
+class Graph:
+    """A loaded graph with one batched input."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, one_by_one: bool) -> None:
+        self._session = session
+        self._input = session.get_inputs()[0].name
+        self._one_by_one = one_by_one
+
+    def __call__(self, batch: Floats) -> list[Floats]:
+        parts = np.split(batch, len(batch)) if self._one_by_one else [batch]
+        outputs = [self._session.run(None, {self._input: part}) for part in parts]
+        return [np.concatenate(output) for output in zip(*outputs, strict=True)]
+
+
+class Runtime:
+    """Where graphs run."""
+
+    def __init__(self, provider: Provider = "cpu", threads: int | None = None) -> None:
+        if provider not in ("cpu", "cuda"):
+            raise MammoqcError(f"the provider must be 'cpu' or 'cuda', not {provider!r}")
+        if provider == "cuda" and CUDA not in onnxruntime.get_available_providers():
+            raise MammoqcError(
+                "CUDA was asked for, but this ONNX Runtime is built without it. "
+                "Uninstall onnxruntime and install mammoqc with its 'gpu' extra."
+            )
+        self.provider = provider
+        self.threads = threads or usable_cpus()
+
+    def load(self, path: Path) -> Graph:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = 3
+        # Idle threads would otherwise spin on the cores that the decoders need.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        on_cuda = self.provider == "cuda"
+        providers = [(CUDA, CUDA_OPTIONS)] if on_cuda else ["CPUExecutionProvider"]
+        session = onnxruntime.InferenceSession(path, options, providers)
+        if on_cuda and CUDA not in session.get_providers():
+            raise MammoqcError(
+                "CUDA was asked for, but ONNX Runtime could not start it. "
+                "It needs an NVIDIA GPU and driver, CUDA 13 and cuDNN 9."
+            )
+        session.disable_fallback()
+        # A CPU gains nothing from batches, and without them no score depends on its neighbours.
+        return Graph(session, one_by_one=not on_cuda)

@@ -1,0 +1,44 @@
+"""The scale that every score shares: -log10 of the share of ordinary images that score higher."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from mammoqc.arrays import Floats
+
+KNOT_STEP = 0.15  # in score
+LEAST_ABOVE = 8  # images above the last knot; with fewer, a quantile is mostly noise
+TAIL_SPAN = 0.9  # the stretch of scores below the last knot whose slope the tail continues
+
+
+class Scale(BaseModel, frozen=True):
+    """A rising map from raw value to score: linear between knots, and on past the last one."""
+
+    raws: list[float]
+    scores: list[float]
+    raw_per_decade: float  # past the last knot, this much more raw value is ten times rarer
+
+    def __call__(self, raw: float) -> float:
+        if raw > self.raws[-1]:
+            return self.scores[-1] + (raw - self.raws[-1]) / self.raw_per_decade
+        return float(np.interp(raw, self.raws, self.scores))
+
+    @classmethod
+    def fit(cls, values: Floats) -> Self:
+        """Fit to the raw values of ordinary images."""
+        values = np.asarray(values, np.float64)
+        last = np.log10(max(len(values) / LEAST_ABOVE, 4))
+        levels = np.linspace(0, last, round(last / KNOT_STEP) + 1)
+        quantiles = np.quantile(values, 1 - 10**-levels)
+        # Where many images share one value (no bright region, no line), it gets the lowest score.
+        raws, first = np.unique(quantiles, return_index=True)
+        scores = levels[first]
+
+        start = max(last - TAIL_SPAN, np.log10(2))
+        rise = quantiles[-1] - np.interp(start, levels, quantiles)
+        if quantiles[-1] > np.interp(start, levels, quantiles) and len(raws) > 2:
+            slope = rise / (last - start)
+        else:  # nearly all values are the same: only the few others give a unit
+            slope = (values.max() - raws[-1]) / np.log10(len(values) + 1) or 1.0
+        return cls(raws=raws.tolist(), scores=scores.tolist(), raw_per_decade=float(slope))

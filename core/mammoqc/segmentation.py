@@ -1,0 +1,38 @@
+"""Telling the breast from the background, burned-in text and markers."""
+
+import cv2
+import numpy as np
+
+from mammoqc.arrays import Gray, Mask
+
+SKIN_LEVEL = 0.15  # of the way from the background to typical tissue
+LEAST_CONTRAST = 4  # grey levels
+LEAST_AREA = 0.005  # of the frame
+NOISE_SURVIVAL = (
+    0.3  # blurring leaves less than this of pure noise's spread, and most of a breast's
+)
+STROKE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))  # wider than any letter's stroke
+RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+
+
+def find_objects(pixels: Gray) -> list[Mask]:
+    """The solid things in the frame, largest first. A blank image has none."""
+    smooth = cv2.GaussianBlur(pixels, (0, 0), 1.5)
+    split, _ = cv2.threshold(smooth, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    sample = smooth[::4, ::4]
+    bright = sample[sample > split]
+    if not bright.size or sample.std() < NOISE_SURVIVAL * pixels[::4, ::4].std():
+        return []
+    background = np.percentile(sample, 5)
+    contrast = np.median(bright) - background
+    if contrast < LEAST_CONTRAST:
+        return []
+
+    lit = (smooth > background + SKIN_LEVEL * contrast).astype(np.uint8)
+    solid = cv2.morphologyEx(lit, cv2.MORPH_OPEN, STROKE)
+    outlines, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    large = [outline for outline in outlines if cv2.contourArea(outline) > LEAST_AREA * pixels.size]
+    return [
+        cv2.dilate(cv2.drawContours(np.zeros_like(lit), [outline], 0, 1, cv2.FILLED), RIM) > 0
+        for outline in sorted(large, key=cv2.contourArea, reverse=True)
+    ]

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import mammoqc
+from tests.support.bundles import train_tiny, write_archive
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory):
+    """A tiny model. To save training it on every run, name one in MAMMOQC_TEST_BUNDLE."""
+    if ready := os.environ.get("MAMMOQC_TEST_BUNDLE"):
+        return Path(ready)
+    return train_tiny(tmp_path_factory.mktemp("bundle") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def model(bundle):
+    return mammoqc.load(bundle)
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    return write_archive(tmp_path_factory.mktemp("archive"), patients=26)

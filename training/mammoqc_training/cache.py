@@ -1,0 +1,111 @@
+"""Preprocessed images on disk, one file each, so that memory does not grow with the archive."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mammoqc import preprocessing
+from mammoqc.arrays import Gray
+from mammoqc.mammogram import Header, Mammogram, Pose
+from mammoqc.preprocessing import Case, Window
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What stays in memory of a cached image."""
+
+    path: Path
+    key: str  # its name in the cache
+    digest: str  # of its working pixels, so the same for copies in another format or pose
+    patient: str  # empty if the header names neither patient nor study
+    header: Header
+    blank: bool
+
+
+class Cache:
+    """A private folder: it holds the images and patient ids of the archive."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder = folder
+
+    def find(self, path: Path) -> Entry | None:
+        """The entry of a file that was stored before and has not changed since."""
+        key = _key(path)
+        if not self._file(key).exists():
+            return None
+        with np.load(self._file(key)) as stored:
+            facts = json.loads(stored["facts"].tobytes())
+        return _entry(path, key, facts)
+
+    def store(self, path: Path, case: Case) -> Entry:
+        key, mammogram = _key(path), case.mammogram
+        facts = {
+            "header": asdict(mammogram.header),
+            "pose": asdict(mammogram.pose),
+            "spacing_mm": mammogram.spacing_mm,
+            "warnings": mammogram.warnings,
+            "window": asdict(case.window),
+            "digest": hashlib.sha256(mammogram.pixels.tobytes()).hexdigest()[:32],
+            "blank": case.blank,
+        }
+        with whole(self._file(key)) as partial, partial.open("wb") as file:
+            np.savez(
+                file,
+                facts=np.frombuffer(json.dumps(facts, default=np.generic.item).encode(), np.uint8),
+                pixels=mammogram.pixels,
+                breast=np.packbits(case.breast),
+                crop=case.crop,
+            )
+        return _entry(path, key, facts)
+
+    def crop(self, entry: Entry) -> Gray:
+        with np.load(self._file(entry.key)) as stored:
+            return np.asarray(stored["crop"])
+
+    def case(self, entry: Entry) -> Case:
+        with np.load(self._file(entry.key)) as stored:
+            facts, pixels = json.loads(stored["facts"].tobytes()), stored["pixels"]
+            breast = np.unpackbits(stored["breast"], count=pixels.size).reshape(pixels.shape) > 0
+            crop = stored["crop"]
+        pose, warnings = Pose(**facts["pose"]), tuple(facts["warnings"])
+        mammogram = Mammogram(entry.header, pixels, facts["spacing_mm"], pose, warnings)
+        return Case(mammogram, breast, Window(**facts["window"]), crop)
+
+    def _file(self, key: str) -> Path:
+        return self.folder / "images" / key[:2] / f"{key}.npz"
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """A temporary name that becomes `path` when the block ends, so an interruption tears no file."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def batches(entries: Sequence[Entry], size: int) -> list[Sequence[Entry]]:
+    return [entries[start : start + size] for start in range(0, len(entries), size)]
+
+
+def _entry(path: Path, key: str, facts: dict[str, Any]) -> Entry:
+    header = Header(**facts["header"])
+    patient = header.patient_id or header.study_instance_uid or ""
+    return Entry(path, key, facts["digest"], patient, header, facts["blank"])
+
+
+def _key(path: Path) -> str:
+    stat = path.stat()
+    identity = (str(path.resolve()), stat.st_size, stat.st_mtime_ns, preprocessing.VERSION)
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]

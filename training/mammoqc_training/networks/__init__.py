@@ -1,0 +1,1 @@
+"""The networks, apart from how they are trained."""

@@ -1,0 +1,68 @@
+"""What can be set about training: by a TOML file, by MAMMOQC_* variables, or by options."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from mammoqc.detectors.erosion import ErosionSettings
+from mammoqc.detectors.pectoral import PectoralSettings
+from mammoqc.errors import MammoqcError
+
+
+class NetworkSettings(BaseModel, frozen=True, extra="forbid"):
+    height: int = Field(512, gt=0, le=1024, multiple_of=32)
+    width: int = Field(256, gt=0, le=1024, multiple_of=32)
+    channels: int = Field(8, gt=0, le=64)  # of the first layer
+    latent: int = Field(512, gt=0, le=4096)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+
+class TrainSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="MAMMOQC_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    epochs: int = Field(100, gt=0)
+    batch_size: int = Field(64, ge=2)
+    learning_rate: float = Field(5e-4, gt=0)
+    network: NetworkSettings = NetworkSettings()
+    ensemble: Literal["mean", "minimum"] = "mean"
+    outlier_ratio: float = Field(0.005, gt=0, le=0.5)  # the one-class SVM's nu
+    erosion: ErosionSettings = ErosionSettings()
+    pectoral: PectoralSettings = PectoralSettings()
+
+    validation_share: float = Field(0.05, gt=0, le=0.3)  # of patients
+    calibration_share: float = Field(0.25, gt=0, le=0.5)
+    flag_share: float = Field(0.02, gt=0, le=0.5)  # of ordinary images
+    # Finds the patient in the path of a file without a PatientID: the match, or its first group.
+    patient_pattern: re.Pattern[str] | None = None
+
+    @classmethod
+    def load(cls, config: Path | None = None, **options: object) -> Self:
+        """Options that are not None come first, then variables, then the file."""
+        try:
+            values = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
+            for name, value in EnvSettingsSource(cls)().items():
+                both_tables = isinstance(value, dict) and isinstance(values.get(name), dict)
+                values[name] = values[name] | value if both_tables else value
+            return cls(**values | {name: v for name, v in options.items() if v is not None})
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
+            raise MammoqcError(f"bad training setting. {'; '.join(faults)}") from None
+        except SettingsError as error:
+            raise MammoqcError(f"bad training setting: {error}") from None
+        except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+            raise MammoqcError(f"cannot read {config} as UTF-8 TOML: {error}") from None

@@ -1,0 +1,58 @@
+"""Dividing an archive by patient."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mammoqc.errors import MammoqcError
+from mammoqc_training.cache import Entry
+from mammoqc_training.settings import TrainSettings
+
+LEAST_IMAGES = 100
+LEAST_PATIENTS = 20
+
+
+@dataclass(frozen=True)
+class Split:
+    training: list[Entry]  # everything is fitted on these
+    validation: list[Entry]  # steer the learning rate
+    calibration: list[Entry]  # give the scales and the threshold
+
+
+def split_by_patient(entries: Sequence[Entry], settings: TrainSettings) -> Split:
+    """Leave out blank images and copies, and deal the patients out by a seeded hash."""
+    by_pixels = sorted(entries, key=lambda entry: (entry.digest, entry.patient))
+    usable = list({entry.digest: entry for entry in by_pixels if not entry.blank}.values())
+    patients = shuffled_patients(usable, settings.seed)
+    if len(usable) < LEAST_IMAGES or len(patients) < LEAST_PATIENTS:
+        raise MammoqcError(
+            f"too few images to train on: found {len(usable)} distinct mammograms of "
+            f"{len(patients)} patients, and at least {LEAST_IMAGES} of {LEAST_PATIENTS} are needed. "
+            "A useful model takes a thousand or more."
+        )
+
+    first = max(round(len(patients) * settings.calibration_share), 1)
+    second = first + max(round(len(patients) * settings.validation_share), 1)
+
+    def images_of(chosen: list[str]) -> list[Entry]:
+        wanted = set(chosen)
+        return [entry for entry in usable if entry.patient in wanted]
+
+    return Split(
+        training=images_of(patients[second:]),
+        validation=images_of(patients[first:second]),
+        calibration=images_of(patients[:first]),
+    )
+
+
+def shuffled_patients(entries: Sequence[Entry], seed: int) -> list[str]:
+    """An order that depends on neither the files' names nor the other patients."""
+    return sorted(
+        {entry.patient for entry in entries},
+        key=lambda patient: hashlib.sha256(f"{seed}/{patient}".encode(errors="replace")).digest(),
+    )
+
+
+def at_most(entries: Sequence[Entry], count: int) -> list[Entry]:
+    """A fixed sample: digests are as good as random."""
+    return sorted(entries, key=lambda entry: entry.digest)[:count]

@@ -1,0 +1,66 @@
+"""From an unlabelled archive to a model bundle."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, refuse_to_overwrite, staging
+from mammoqc.calibration import Calibration
+from mammoqc.detectors import Panel
+from mammoqc.progress import say, tracked
+from mammoqc.runtime import Runtime
+from mammoqc_training.archive import read_archive
+from mammoqc_training.cache import Cache, Entry, batches
+from mammoqc_training.cvae_fitting import fit_cvae_detector
+from mammoqc_training.cvae_training import train_cvae
+from mammoqc_training.model_card import describe_run, model_card
+from mammoqc_training.settings import TrainSettings
+from mammoqc_training.split import at_most, split_by_patient
+
+MOST_CALIBRATION_IMAGES = 20_000
+PAPER_DETECTORS = ["cvae_ensemble", "erosion", "pectoral"]
+
+
+def train(
+    archives: Sequence[Path], out: Path, settings: TrainSettings, cache_dir: Path | None = None
+) -> Bundle:
+    """Without `cache_dir`, work beside `out` and clear up once the bundle is written."""
+    refuse_to_overwrite(out)
+    cache = Cache(cache_dir or out.resolve().with_name(f"{out.resolve().name}.mammoqc-cache"))
+    archive = read_archive(archives, cache, settings.patient_pattern)
+    bundle = fit(archive.entries, cache, settings, out)
+    if cache_dir is None:
+        shutil.rmtree(cache.folder)
+    return bundle
+
+
+def fit(entries: Sequence[Entry], cache: Cache, settings: TrainSettings, out: Path) -> Bundle:
+    """Fit everything on these images and no others."""
+    split = split_by_patient(entries, settings)
+    say(
+        f"Split by patient: {len(split.training)} images to train on, "
+        f"{len(split.validation)} to validate and {len(split.calibration)} to calibrate."
+    )
+    cvae = train_cvae(split, cache, settings)
+    with staging(out) as folder:
+        detectors: dict[str, dict[str, Any]] = {
+            "cvae": fit_cvae_detector(cvae.network, split, cache, settings, folder).model_dump(),
+            "erosion": settings.erosion.model_dump(),
+            "pectoral": settings.pectoral.model_dump(),
+        }
+        panel = Panel(detectors, folder, Runtime())
+        groups = batches(at_most(split.calibration, MOST_CALIBRATION_IMAGES), 16)
+        raws = [
+            {name: measurement.raw for name, measurement in measured.items()}
+            for group in tracked(groups, "Calibrating", len(groups))
+            for measured in panel.measure([cache.case(entry) for entry in group])
+        ]
+        manifest = Manifest(
+            detectors=detectors,
+            calibration=Calibration.fit(raws, PAPER_DETECTORS, settings.flag_share),
+            provenance=describe_run(split, settings, cvae),
+        )
+        (folder / MODEL_CARD).write_text(model_card(manifest), encoding="utf-8")
+        Bundle.seal(folder, manifest)
+    return Bundle.open(out)
