@@ -56,7 +56,7 @@ class DetectorScore(BaseModel):
 
 
 class Result(BaseModel):
-    """The verdict on one image. Test `outcome == "pass"`, so that unjudged never reads as passed."""
+    """The verdict on one image. Test `outcome == "pass"`, so unjudged never reads as passed."""
 
     id: str | None = Field(None, description="Given by the service; null outside it")
     sop_instance_uid: str | None = None

@@ -85,7 +85,7 @@ class Cache:
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
-    """A temporary name that becomes `path` when the block ends, so an interruption tears no file."""
+    """A temporary name that becomes `path` when the block ends, so no crash tears a file."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     partial = path.with_name(f"{uuid.uuid4().hex}.partial")
     try:

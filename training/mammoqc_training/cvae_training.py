@@ -127,7 +127,7 @@ class _Trainer:
 
 
 def _checkpoint_path(split: Split, cache: Cache, settings: TrainSettings) -> Path:
-    """Named after all that shapes the run but its length, so a changed run never resumes another."""
+    """Named after all that shapes the run but its length, so no run resumes a different one."""
     shaping = settings.model_dump_json(include={"seed", "batch_size", "learning_rate", "network"})
     digest = hashlib.sha256(shaping.encode())
     for entries in (split.training, split.validation):

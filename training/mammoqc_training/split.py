@@ -27,7 +27,7 @@ def split_by_patient(entries: Sequence[Entry], settings: TrainSettings) -> Split
     if len(usable) < LEAST_IMAGES or len(patients) < LEAST_PATIENTS:
         raise MammoqcError(
             f"too few images to train on: found {len(usable)} distinct mammograms of "
-            f"{len(patients)} patients, and at least {LEAST_IMAGES} of {LEAST_PATIENTS} are needed. "
+            f"{len(patients)} patients, and {LEAST_IMAGES} of {LEAST_PATIENTS} are needed. "
             "A useful model takes a thousand or more."
         )
 

@@ -1,4 +1,4 @@
-"""The convolutional VAE: reconstruction loss, KL divergence, latent one-class SVM, and their ensemble."""
+"""The CVAE: reconstruction loss, KL divergence, latent one-class SVM, and their ensemble."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class CvaeSettings(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Encoding:
-    """A batch's way through the network. The latent vector is the posterior mean, never a sample."""
+    """A batch's way through the network. Its latent vector is the posterior mean, not a sample."""
 
     latent: Floats
     error: Floats  # reconstruction less image

@@ -1,4 +1,4 @@
-"""Pectoral analysis: straight lines inside the muscle of an MLO view, which folds and streaks leave."""
+"""Pectoral analysis: the straight lines that folds and streaks leave in an MLO view's muscle."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,7 +46,7 @@ def count_lines(case: Case, settings: PectoralSettings) -> Measurement:
     muscle = find_muscle(image, inside, settings.nearest) & inside
     edges = cv2.Canny(image, *settings.canny) * muscle
     lines = cv2.HoughLines(edges, 1, np.pi / 180, settings.votes)
-    if lines is None or len(lines) > MOST_LINES:
+    if not 0 < len(lines) <= MOST_LINES:
         return Measurement(0.0)
     heat = case.window.paste(
         cv2.dilate(edges, np.ones((5, 5))).astype(np.float32) / 255, case.breast.shape
@@ -54,14 +54,14 @@ def count_lines(case: Case, settings: PectoralSettings) -> Measurement:
     hint = Hint(
         category="improper_radiography",
         confidence=0.4,
-        evidence=f"Straight lines cross the pectoral muscle ({len(lines)}), as folds or streaks do.",
+        evidence=f"The pectoral muscle holds straight lines ({len(lines)}), as folds leave.",
         box=bounds(heat > 0),
     )
     return Measurement(float(len(lines)), [hint], heat)
 
 
 def find_muscle(image: Gray, inside: Mask, nearest: int) -> Mask:
-    """The corner cut off by the nearest line that could be the muscle's border; often there is none."""
+    """The corner cut off by the nearest line that could be the muscle's border, if there is one."""
     smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 5)
     # Gradients in sixteenths of a grey level: after such a blur, whole levels are too coarse.
     across, down = (
@@ -69,7 +69,7 @@ def find_muscle(image: Gray, inside: Mask, nearest: int) -> Mask:
     )
     edges = cv2.Canny(across, down, 60, 120, L2gradient=True) * inside
     lines = cv2.HoughLines(edges, 1, np.pi / 180, BORDER_VOTES, None, 0, 0, *BORDER_ANGLES)
-    found = [] if lines is None else lines.reshape(len(lines), -1)[:, :2].tolist()
+    found = lines.reshape(-1, 2).tolist()
     borders = [
         (distance, angle) for distance, angle in found if nearest < distance <= BORDER_FARTHEST
     ]

@@ -10,7 +10,7 @@ class CVAE(nn.Module):
     def __init__(
         self, encoder: nn.Module, decoder: nn.Module, bottleneck: tuple[int, int, int], latent: int
     ) -> None:
-        """`bottleneck` is the (channels, height, width) that the encoder gives and the decoder takes."""
+        """`bottleneck` is the (channels, height, width) between encoder and decoder."""
         super().__init__()
         size = math.prod(bottleneck)
         self.encoder = nn.Sequential(encoder, nn.Flatten(), nn.Linear(size, 2 * latent))
