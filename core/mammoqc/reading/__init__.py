@@ -1,50 +1,83 @@
-"""From a file to a Mammogram, or to the reason why it gets no score."""
+"""From a file to a Mammogram, or to the reason why it gets no score. See docs/images.md."""
 
+import logging
+import stat
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
-import cv2
-import pydicom
+from pydicom import Dataset
 
-from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Pose, Unjudged
+from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Unjudged
+from mammoqc.reading.container import Container
+from mammoqc.reading.dicom import DicomFile
+from mammoqc.reading.exports import ExportFile
+from mammoqc.reading.formats import DICOM, identify
+from mammoqc.reading.orientation import find_pose
+from mammoqc.reading.pixel_data import TRANSFER_SYNTAXES
+from mammoqc.reading.refusal import REASON_CODES, Refusal, refusing
 
+__all__ = ["REASON_CODES", "TRANSFER_SYNTAXES", "open_dataset", "read", "read_header"]
 
-def open_dataset(path: Path) -> pydicom.Dataset | Unjudged:
-    try:
-        return pydicom.dcmread(path, stop_before_pixels=True)
-    except Exception:
-        return Unjudged("failed", "damaged_header", "The DICOM header is damaged.")
-
-
-def read_header(path: Path) -> Header | Unjudged:
-    ds = open_dataset(path)
-    if isinstance(ds, Unjudged):
-        return ds
-    return Header(
-        sop_instance_uid=ds.get("SOPInstanceUID"),
-        series_instance_uid=ds.get("SeriesInstanceUID"),
-        study_instance_uid=ds.get("StudyInstanceUID"),
-        patient_id=ds.get("PatientID"),
-        site=ds.get("InstitutionName"),
-        device=ds.get("DeviceSerialNumber"),
-        laterality=ds.get("ImageLaterality"),
-        view=ds.get("ViewPosition"),
-    )
+# These libraries quote the values that they object to, and those may name a patient. Silenced for
+# the whole process, because a data set converts its values whenever, and in whichever thread, used.
+warnings.filterwarnings("ignore", module=r"(pydicom|PIL)(\.|$)")
+warnings.filterwarnings("ignore", module=r"mammoqc\.reading\.")
+for _library in ("pydicom", "PIL"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
 
 
 def read(path: Path) -> Mammogram | Unjudged:
-    header = read_header(path)
-    if isinstance(header, Unjudged):
-        return header
+    """Decode a file. This never raises, but a codec can crash: see `mammoqc.decoders`."""
+    header = Header()
     try:
-        ds = pydicom.dcmread(path)
-        stored = ds.pixel_array
-    except Exception:
-        return Unjudged("failed", "damaged_pixels", "The pixel data is damaged.", header)
-    scale = WORKING_SIZE / max(stored.shape)
-    small = cv2.resize(stored, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    pixels = cv2.convertScaleAbs(small, alpha=255 / (2**ds.BitsStored - 1))
-    if ds.PhotometricInterpretation == "MONOCHROME1":
-        pixels = 255 - pixels
-    half = pixels.shape[1] // 2
-    pose = Pose(ds.Rows, ds.Columns, flipped_x=pixels[:, half:].mean() > pixels[:, :half].mean())
-    return Mammogram(header, pose.apply(pixels), 0.42, pose)
+        with _opened(path) as (file, kind):
+            source = DicomFile(file, whole=True) if kind == DICOM else ExportFile(file, kind)
+            header = source.header
+            with refusing("damaged_pixels", "The image data is damaged and cannot be decoded."):
+                frame = source.frame()
+    except Refusal as refusal:
+        return refusal.unjudged(header)
+    pose, conflicts = find_pose(frame)
+    spacing_mm = frame.longer_side_mm / WORKING_SIZE
+    return Mammogram(header, pose.apply(frame.pixels), spacing_mm, pose, frame.warnings + conflicts)
+
+
+def read_header(path: Path) -> Header | Unjudged:
+    """What the header alone says and decides. No pixel is decoded, so any process may call it."""
+    header = Header()
+    try:
+        with _opened(path) as (file, kind):
+            source = DicomFile(file, whole=False) if kind == DICOM else ExportFile(file, kind)
+            header = source.header
+            source.check()
+    except Refusal as refusal:
+        return refusal.unjudged(header)
+    return header
+
+
+def open_dataset(path: Path) -> Dataset | Unjudged:
+    """The public elements before the pixels of any DICOM file, judged or not, within the limits.
+
+    `mammoqc.reading.attributes` reads values from it without raising.
+    """
+    try:
+        with _opened(path) as (file, kind):
+            if kind != DICOM:
+                raise Refusal("unsupported_encoding", "The file is not DICOM.")
+            container = Container(file, whole=False)
+    except Refusal as refusal:
+        return refusal.unjudged(Header())
+    return container.fault.unjudged(Header()) if container.fault else container.dataset
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    path = Path(path)
+    with refusing("damaged_header", "The file's header is damaged."):
+        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+            raise Refusal("unreadable_file", "The path is not a regular file.")
+        with path.open("rb") as file:
+            yield file, identify(file, path.suffix)

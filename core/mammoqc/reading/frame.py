@@ -1,0 +1,21 @@
+"""An image as displayed and at the working size, but still in its stored orientation."""
+
+from dataclasses import dataclass
+
+from mammoqc.arrays import Gray
+from mammoqc.mammogram import USUAL_DETECTOR_MM, WORKING_SIZE
+from mammoqc.reading.resample import Shape
+
+
+@dataclass(frozen=True)
+class Frame:
+    pixels: Gray
+    stored_shape: Shape
+    longer_side_mm: float = USUAL_DETECTOR_MM
+    directions: tuple[str, ...] = ()  # PatientOrientation: towards the right, then the bottom
+    warnings: tuple[str, ...] = ()
+
+
+def working_shape(height: float, width: float) -> Shape:
+    longer = max(height, width)
+    return round(WORKING_SIZE * height / longer), round(WORKING_SIZE * width / longer)
