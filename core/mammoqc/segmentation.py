@@ -5,13 +5,13 @@ import numpy as np
 
 from mammoqc.arrays import Gray, Mask
 
-SKIN_LEVEL = 0.15  # of the way from the background to typical tissue
+SKIN_LEVEL = 0.1  # of the way from the background to typical tissue
 LEAST_CONTRAST = 4  # grey levels
 LEAST_AREA = 0.005  # of the frame
 NOISE_SURVIVAL = (
     0.3  # blurring leaves less than this of pure noise's spread, and most of a breast's
 )
-STROKE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))  # wider than any letter's stroke
+STROKE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (17, 17))  # wider than letters and film edges
 RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 

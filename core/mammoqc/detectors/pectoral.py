@@ -17,7 +17,7 @@ from mammoqc.runtime import Runtime
 SIZE = 256
 BORDER_ANGLES = np.deg2rad(10), np.deg2rad(70)  # of the border's normal
 BORDER_FARTHEST = 182  # pixels from the top-left corner
-BORDER_VOTES = 30
+BORDER_VOTES = 40
 MOST_LINES = 8  # more than this means that the cut took in breast tissue
 
 
@@ -67,7 +67,8 @@ def find_muscle(image: Gray, inside: Mask, nearest: int) -> Mask:
     across, down = (
         (16 * cv2.Sobel(smooth, -1, *axis)).astype(np.int16) for axis in [(1, 0), (0, 1)]
     )
-    edges = cv2.Canny(across, down, 60, 120, L2gradient=True) * inside
+    darker_outward = (across < 0) & (down < 0)
+    edges = cv2.Canny(across, down, 60, 120, L2gradient=True) * (inside & darker_outward)
     lines = cv2.HoughLines(edges, 1, np.pi / 180, BORDER_VOTES, None, 0, 0, *BORDER_ANGLES)
     found = lines.reshape(-1, 2).tolist()
     borders = [
