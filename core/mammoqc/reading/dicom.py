@@ -78,6 +78,8 @@ class DicomFile:
         if not greyscale.has_voi and layout.bits_stored > 8:
             warnings.append("The file has no usable window or VOI LUT; its bit range is shown.")
         directions = tuple(value.upper() for value in texts(ds, "PatientOrientation"))
+        if "CC" in (self.header.view or ""):  # seen from above, no edge points to head or foot
+            directions = tuple(value.replace("F", "").replace("H", "") for value in directions)
         return Frame(shown(inverted=inverted), full_shape, longer_side_mm, directions, (*warnings,))
 
 

@@ -4,6 +4,7 @@ Each rule scores one pose, and is applied to every pose in turn. So a mirrored o
 gets the same scores in another order, and ends as the same pixels.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
@@ -15,29 +16,38 @@ from mammoqc.reading.frame import Frame
 from mammoqc.reading.resample import resample
 
 _SHRINK = 5
+# Shares of the grey range. The lowest finds faint skin, the highest gets above a noisy background.
+_LEVELS = (0.03, 0.07, 0.15)
+_LONG_EDGE = 0.05  # a detector's long edge lies at the chest, which settles frame-filling breasts
+# Leads beyond which the pixels overrule the header.
 _CLEAR_SIDE = 0.1
-_CLEAR_TOP = 0.1
+_CLEAR_TOP = 0.3
 _OPPOSITE = {"A": "P", "P": "A", "H": "F", "F": "H", "L": "R", "R": "L"}
 CONFLICT = "PatientOrientation disagrees with the pixels, which were followed."
 
 
 def find_pose(frame: Frame) -> tuple[Pose, tuple[str, ...]]:
     """The pose, and a warning if the header says otherwise."""
-    breast = _breast(frame.pixels)
+    outlines = _outlines(frame.pixels)
     sides = [
         Pose(*frame.stored_shape, transposed=transposed, flipped_x=flipped)
         for transposed in (False, True)
         for flipped in (False, True)
     ]
-    wall = {side: _chest_wall_on_left(side.apply(breast)) for side in sides}
+    rows, columns = frame.pixels.shape
+    wall = {
+        side: _score(_chest_wall_on_left, outlines, side)
+        + _LONG_EDGE * (columns > rows if side.transposed else rows > columns)
+        for side in sides
+    }
     pose = max(sides, key=wall.__getitem__)
     stated = next((side for side in sides if _heading(frame, side)[0].startswith("A")), None)
     if stated and wall[pose] - wall[stated] < _CLEAR_SIDE:
         pose = stated
     conflict = stated not in (None, pose)
 
-    turned = pose.apply(breast)
-    upright = _axilla_on_top(turned) - _axilla_on_top(turned[::-1])
+    upright = _score(_axilla_on_top, outlines, pose)
+    upright -= _score(_axilla_on_top, outlines, replace(pose, flipped_y=True))
     flipped = upright < 0
     # A header that is wrong about the chest wall is not asked about the rest.
     if not conflict and (below := {"F", "H"} & set(_heading(frame, pose)[1])):
@@ -55,28 +65,44 @@ def _heading(frame: Frame, pose: Pose) -> tuple[str, str]:
     return "".join(_OPPOSITE[letter] for letter in right) if pose.flipped_x else right, bottom
 
 
-def _breast(pixels: Gray) -> Gray:
-    """A thumbnail of the largest object, cropped to it, and zero around it."""
+def _outlines(pixels: Gray) -> list[Gray]:
+    """Thumbnails of the largest object at each of `_LEVELS`, cropped to it and zero around it."""
     rows, columns = pixels.shape
-    small = resample(pixels, (max(rows // _SHRINK, 8), max(columns // _SHRINK, 8)))
-    small = small[3:-3, 3:-3]  # film has bright borders
-    dark, bright = np.quantile(small, [0.05, 0.97])
-    mask = (small > dark + 0.12 * (bright - dark)).astype(np.uint8)
-    mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8), borderValue=0)
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
-    if count < 2:
-        return small
-    largest = 1 + int(boxes[1:, cv2.CC_STAT_AREA].argmax())
-    x, y, width, height = boxes[largest, :4]
-    return np.where(labels == largest, small, 0)[y : y + height, x : x + width]
+    small = resample(pixels, (max(rows // _SHRINK, 12), max(columns // _SHRINK, 12)))
+    small = small[2:-2, 2:-2]  # film has bright borders
+    dark, bright = np.quantile(small, [0.02, 0.97])
+    found = []
+    for level in _LEVELS:
+        mask = (small > dark + level * (bright - dark)).astype(np.uint8)
+        mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8), borderValue=0)
+        count, labels, boxes, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
+        if count > 1:
+            largest = 1 + int(boxes[1:, cv2.CC_STAT_AREA].argmax())
+            x, y, width, height = boxes[largest, :4]
+            breast = np.where(labels == largest, np.maximum(small, 1), 0)
+            found.append(breast[y : y + height, x : x + width])
+    return found
+
+
+def _score(rule: Callable[[Gray], float], outlines: list[Gray], pose: Pose) -> float:
+    return sum(rule(pose.apply(breast)) for breast in outlines) / len(_LEVELS)
 
 
 def _chest_wall_on_left(breast: Gray) -> float:
+    """A breast is long and straight at the chest wall, and narrows towards the nipple."""
     height = (breast > 0).sum(axis=0) / max(breast.shape)
     band = max(1, len(height) // 6)
     return float(height[:band].mean() - 0.5 * height[-band:].mean())
 
 
 def _axilla_on_top(breast: Gray) -> float:
+    """Four signs of an upright oblique view. For a CC view they are just a repeatable choice."""
     rows, columns = breast.shape
-    return float(breast[: rows // 3 + 1, : columns // 5 + 1].mean() / max(breast.max(), 1))
+    width = (breast > 0).sum(axis=1) / columns
+    cut_by_the_frame = width[:3].mean()
+    bulge_hangs_low = 2 * np.average(np.linspace(-0.5, 0.5, rows), weights=width**4)
+    corner = breast[: rows // 5 + 1, : columns // 5 + 1]
+    muscle = np.minimum(corner / np.quantile(breast[breast > 0], 0.9), 1).mean()
+    fold_below = (np.maximum(width[:-4] - width[4:], 0) ** 2).sum()  # the outline turns in sharply
+    return float(cut_by_the_frame + bulge_hangs_low + muscle + fold_below)
