@@ -18,6 +18,10 @@ def train(
         Path | None,
         Option(envvar="MAMMOQC_CACHE", help="Keep preprocessed images and checkpoints here."),
     ] = None,
+    exclude: Annotated[
+        Path | None,
+        Option(envvar="MAMMOQC_EXCLUDE", help="A label file: its outliers are left out."),
+    ] = None,
 ) -> None:
     """Learn a model from an archive. Run it again to resume after an interruption."""
     from mammoqc.progress import say
@@ -27,5 +31,5 @@ def train(
 
     from mammoqc_training.train import train as learn  # after the settings, as torch takes seconds
 
-    bundle = learn(archives, out, settings, cache)
+    bundle = learn(archives, out, settings, cache, exclude)
     say(f"Wrote model {bundle.manifest.id} to {out}.")

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -13,36 +13,17 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from mammoqc.detectors.erosion import ErosionSettings
-from mammoqc.detectors.pectoral import PectoralSettings
 from mammoqc.errors import MammoqcError
+from mammoqc_training.paper_settings import PaperSettings
 
 
-class NetworkSettings(BaseModel, frozen=True, extra="forbid"):
-    height: int = Field(512, gt=0, le=1024, multiple_of=32)
-    width: int = Field(256, gt=0, le=1024, multiple_of=32)
-    channels: int = Field(8, gt=0, le=64)  # of the first layer
-    latent: int = Field(512, gt=0, le=4096)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.height, self.width
-
-
-class TrainSettings(BaseSettings):
+class TrainSettings(BaseSettings, PaperSettings):
     model_config = SettingsConfigDict(
         env_prefix="MAMMOQC_", env_nested_delimiter="__", extra="forbid", frozen=True
     )
 
+    method: Literal["paper"] = "paper"
     seed: int = Field(0, ge=0, lt=2**32)
-    epochs: int = Field(100, gt=0)
-    batch_size: int = Field(64, ge=2)
-    learning_rate: float = Field(5e-4, gt=0)
-    network: NetworkSettings = NetworkSettings()
-    ensemble: Literal["mean", "minimum"] = "mean"
-    outlier_ratio: float = Field(0.005, gt=0, le=0.5)  # the one-class SVM's nu
-    erosion: ErosionSettings = ErosionSettings()
-    pectoral: PectoralSettings = PectoralSettings()
 
     validation_share: float = Field(0.05, gt=0, le=0.3)  # of patients
     calibration_share: float = Field(0.25, gt=0, le=0.5)

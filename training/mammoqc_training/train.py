@@ -8,13 +8,17 @@ from typing import Any
 from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, refuse_to_overwrite, staging
 from mammoqc.calibration import Calibration
 from mammoqc.detectors import Panel
+from mammoqc.model_card import model_card
 from mammoqc.progress import say, tracked
 from mammoqc.runtime import Runtime
 from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache, Entry, batches
 from mammoqc_training.cvae_fitting import fit_cvae_detector
 from mammoqc_training.cvae_training import train_cvae
-from mammoqc_training.model_card import describe_run, model_card
+from mammoqc_training.exclusion import exclude
+from mammoqc_training.fingerprints import write_fingerprints
+from mammoqc_training.labels import read_labels
+from mammoqc_training.provenance import describe_run
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import at_most, split_by_patient
 
@@ -23,20 +27,28 @@ PAPER_DETECTORS = ["cvae_ensemble", "erosion", "pectoral"]
 
 
 def train(
-    archives: Sequence[Path], out: Path, settings: TrainSettings, cache_dir: Path | None = None
+    archives: Sequence[Path],
+    out: Path,
+    settings: TrainSettings,
+    cache_dir: Path | None = None,
+    exclude_file: Path | None = None,
 ) -> Bundle:
     """Without `cache_dir`, work beside `out` and clear up once the bundle is written."""
     refuse_to_overwrite(out)
+    listed = read_labels(exclude_file) if exclude_file else None
     cache = Cache(cache_dir or out.resolve().with_name(f"{out.resolve().name}.mammoqc-cache"))
     archive = read_archive(archives, cache, settings.patient_pattern)
-    bundle = fit(archive.entries, cache, settings, out)
+    entries = exclude(archive, listed) if listed else archive.entries
+    bundle = fit(entries, cache, settings, out, excluded=len(archive.entries) - len(entries))
     if cache_dir is None:
         shutil.rmtree(cache.folder)
     return bundle
 
 
-def fit(entries: Sequence[Entry], cache: Cache, settings: TrainSettings, out: Path) -> Bundle:
-    """Fit everything on these images and no others."""
+def fit(
+    entries: Sequence[Entry], cache: Cache, settings: TrainSettings, out: Path, excluded: int = 0
+) -> Bundle:
+    """Fit everything on these images and no others. `excluded` is only for the record."""
     split = split_by_patient(entries, settings)
     say(
         f"Split by patient: {len(split.training)} images to train on, "
@@ -59,8 +71,9 @@ def fit(entries: Sequence[Entry], cache: Cache, settings: TrainSettings, out: Pa
         manifest = Manifest(
             detectors=detectors,
             calibration=Calibration.fit(raws, PAPER_DETECTORS, settings.flag_share),
-            provenance=describe_run(split, settings, cvae),
+            provenance=describe_run(split, settings, cvae) | {"excluded_images": excluded},
         )
+        write_fingerprints(entries, folder, out)
         (folder / MODEL_CARD).write_text(model_card(manifest), encoding="utf-8")
         Bundle.seal(folder, manifest)
     return Bundle.open(out)

@@ -19,6 +19,17 @@ NETWORK_FILE = "cvae.onnx"
 OCSVM_FILE = "ocsvm.onnx"
 FULL_HEAT = 0.3  # a local error of this share of the grey range
 
+# The paper's 15 scores, in its order: three losses, then three estimators (isolation forest, local
+# outlier factor, one-class SVM) on the latent vector, alone and with each loss appended to it.
+ScoreName = Literal[
+    "reconstruction", "kld", "elbo",
+    "if", "lof", "ocsvm",
+    "reconstruction_if", "reconstruction_lof", "reconstruction_ocsvm",
+    "kld_if", "kld_lof", "kld_ocsvm",
+    "elbo_if", "elbo_lof", "elbo_ocsvm",
+]  # fmt: skip
+PAPER_MEMBERS: tuple[ScoreName, ...] = ("reconstruction", "kld", "ocsvm")
+
 
 class CvaeSettings(BaseModel, frozen=True):
     shape: tuple[int, int]

@@ -5,7 +5,7 @@ from itertools import pairwise
 from torch import nn
 
 from mammoqc_training.networks.cvae import CVAE
-from mammoqc_training.settings import NetworkSettings
+from mammoqc_training.paper_settings import NetworkSettings
 
 BLOCKS = 5
 

@@ -1,13 +1,11 @@
 """What a bundle says about its own making."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from mammoqc.bundle import Manifest
 from mammoqc_training.cache import Entry
 from mammoqc_training.cvae_training import TrainedCvae
 from mammoqc_training.settings import TrainSettings
@@ -25,11 +23,6 @@ def describe_run(split: Split, settings: TrainSettings, cvae: TrainedCvae) -> di
         "trained_on": cvae.device,
         "history": cvae.history,
     }
-
-
-def model_card(manifest: Manifest) -> str:
-    facts = {key: value for key, value in manifest.provenance.items() if key != "history"}
-    return f"# Model card\n\n```json\n{json.dumps(facts, indent=1)}\n```\n"
 
 
 def _count(entries: Sequence[Entry]) -> dict[str, Any]:

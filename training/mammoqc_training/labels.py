@@ -1,0 +1,167 @@
+"""Label files: a CSV with a row for each image, as people save it from a spreadsheet."""
+
+import csv
+import io
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from mammoqc.errors import MammoqcError
+from mammoqc.text import printable
+from mammoqc_training.archive import Archive
+
+Verdict = Literal["outlier", "inlier", "uncertain"]
+
+MOST_BYTES = 200 * 2**20
+KEYS = ("sop_instance_uid", "path")
+VERDICTS: dict[str, Verdict | None] = {
+    "outlier": "outlier",
+    "inlier": "inlier",
+    "uncertain": "uncertain",
+    "": None,
+}
+ANSWERS = {
+    **dict.fromkeys(["1", "1.0", "true", "yes"], True),
+    **dict.fromkeys(["0", "0.0", "false", "no"], False),
+    "": None,
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    uid: str
+    path: str
+    label: Verdict | None  # None until somebody has looked
+    category: str | None
+    cancer: bool | None
+
+
+@dataclass(frozen=True)
+class Matches:
+    rows: dict[Path, Row]  # by image
+    unmatched: list[Row]
+
+
+@dataclass(frozen=True)
+class Labels:
+    file: Path
+    rows: list[Row]
+
+    def match(self, archive: Archive) -> Matches:
+        """Find the rows' files, unjudged ones too, by UID or else by path."""
+        index = _Index(archive)
+        matches = Matches({}, [])
+        for row in self.rows:
+            found = index.find(row, self.file)
+            if not found:
+                matches.unmatched.append(row)
+            for path in found:
+                first = matches.rows.setdefault(path, row)
+                if first.label is None:
+                    matches.rows[path] = row
+                elif row.label and (first.label, first.category) != (row.label, row.category):
+                    raise MammoqcError(
+                        f"{self.file}: lines {first.line} and {row.line} disagree about one image"
+                    )
+        return matches
+
+
+def read_labels(file: Path) -> Labels:
+    rows = [_row(cells, line, file) for line, cells in _records(file)]
+    if not rows:
+        raise MammoqcError(f"{file} has a header but no rows")
+    return Labels(file, rows)
+
+
+def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    try:
+        if file.stat().st_size > MOST_BYTES:
+            raise MammoqcError(f"{file} is larger than {MOST_BYTES >> 20} MiB")
+        text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError as error:
+        raise MammoqcError(f"cannot read {file}: {error.strerror}") from None
+    if "\0" in text:
+        raise MammoqcError(f"{file} is a workbook or UTF-16 text. Save it as CSV UTF-8.")
+
+    # Spreadsheets part their cells as the user's country does.
+    top = next((line for line in io.StringIO(text) if line.strip()), "")
+    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=top.count), strict=True)
+    try:
+        filled = (cells for cells in reader if any(cell.strip() for cell in cells))
+        header = next(filled, [""])
+        if header[0].lower() == "sep=":
+            header = next(filled, [""])
+        names = [_word(name) for name in header]
+        _check_header(names, file)
+        for cells in filled:
+            if any(cell.strip() for cell in cells[len(names) :]):
+                raise MammoqcError(f"{file}, line {reader.line_num}: more cells than the header")
+            yield reader.line_num, dict(zip(names, map(str.strip, cells), strict=False))
+    except csv.Error as error:
+        raise MammoqcError(f"{file}, line {reader.line_num}: bad quoting ({error})") from None
+
+
+def _check_header(names: list[str], file: Path) -> None:
+    if not set(names) & set(KEYS):
+        raise MammoqcError(f"{file} needs a first row that names a column {' or '.join(KEYS)}")
+    for name in (*KEYS, "label", "category", "cancer"):
+        if names.count(name) > 1:
+            raise MammoqcError(f"{file} has two columns named {name}")
+
+
+def _row(cells: dict[str, str], line: int, file: Path) -> Row:
+    # A spreadsheet keeps a cell as text by a quote before it.
+    uid, path = (cells.get(key, "").removeprefix("'") for key in KEYS)
+    label, cancer = (_word(cells.get(name, "")) for name in ("label", "cancer"))
+    if label not in VERDICTS:
+        raise MammoqcError(f"{file}, line {line}: label must be outlier, inlier or uncertain")
+    if cancer not in ANSWERS:
+        raise MammoqcError(f"{file}, line {line}: cancer must be 1, 0 or empty")
+    category = printable(_word(cells.get("category", ""))) if label == "outlier" else ""
+    return Row(line, uid, path, VERDICTS[label], category or None, ANSWERS[cancer])
+
+
+def _word(text: str) -> str:
+    word = "_".join(text.lower().replace("-", " ").split())
+    return "sop_instance_uid" if word == "sopinstanceuid" else word
+
+
+class _Index:
+    def __init__(self, archive: Archive) -> None:
+        self._by_uid: dict[str | None, list[Path]] = defaultdict(list)
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        files = [*((entry.path, entry) for entry in archive.entries), *archive.unjudged.items()]
+        for path, file in files:
+            self._by_uid[file.header.sop_instance_uid].append(path)
+            self._by_name[_parts(path.name)[-1]].append(path)
+
+    def find(self, row: Row, file: Path) -> list[Path]:
+        by_uid = self._by_uid.get(row.uid, [])
+        by_path = self._by_path(row.path, file.parent)
+        if both := [path for path in by_path if path in by_uid]:
+            return both
+        if by_uid and by_path:
+            raise MammoqcError(f"{file}, line {row.line}: its UID and its path name two images")
+        if len(by_path) > 1:
+            raise MammoqcError(
+                f"{file}, line {row.line}: its path fits {len(by_path)} files. Give more of it."
+            )
+        return by_uid or by_path
+
+    def _by_path(self, written: str, folder: Path) -> list[Path]:
+        """The file that a path names from the label file's folder, or else those it ends."""
+        if not (parts := _parts(written)):
+            return []
+        namesakes = self._by_name.get(parts[-1], [])
+        exact = folder.joinpath(*parts).resolve()
+        return [path for path in namesakes if path.resolve() == exact] or [
+            path for path in namesakes if _parts(str(path.absolute()))[-len(parts) :] == parts
+        ]
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    return PurePosixPath(unicodedata.normalize("NFC", path).replace("\\", "/")).parts
