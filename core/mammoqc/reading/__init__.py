@@ -34,7 +34,7 @@ def read(path: Path) -> Mammogram | Unjudged:
     header = Header()
     try:
         with _opened(path) as (file, kind):
-            source = DicomFile(file, whole=True) if kind == DICOM else ExportFile(file, kind)
+            source = DicomFile(file) if kind == DICOM else ExportFile(file, kind)
             header = source.header
             with refusing("damaged_pixels", "The image data is damaged and cannot be decoded."):
                 frame = source.frame()
@@ -50,7 +50,7 @@ def read_header(path: Path) -> Header | Unjudged:
     header = Header()
     try:
         with _opened(path) as (file, kind):
-            source = DicomFile(file, whole=False) if kind == DICOM else ExportFile(file, kind)
+            source = DicomFile(file) if kind == DICOM else ExportFile(file, kind)
             header = source.header
             source.check()
     except Refusal as refusal:
@@ -67,7 +67,7 @@ def open_dataset(path: Path) -> Dataset | Unjudged:
         with _opened(path) as (file, kind):
             if kind != DICOM:
                 raise Refusal("unsupported_encoding", "The file is not DICOM.")
-            container = Container(file, whole=False)
+            container = Container(file)
     except Refusal as refusal:
         return refusal.unjudged(Header())
     return container.fault.unjudged(Header()) if container.fault else container.dataset

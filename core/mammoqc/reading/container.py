@@ -12,7 +12,7 @@ from typing import BinaryIO, cast
 
 from pydicom import DataElement, Dataset, FileMetaDataset, uid
 from pydicom.charset import convert_encodings
-from pydicom.datadict import DicomDictionary
+from pydicom.datadict import dictionary_has_tag, dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import data_element_generator, read_sequence
 from pydicom.tag import BaseTag
@@ -34,8 +34,7 @@ class PixelElement:
 class Container:
     """A parsed file. After a `fault`, `dataset` holds the elements that came before it."""
 
-    def __init__(self, file: BinaryIO, *, whole: bool) -> None:
-        """Unless `whole`, no more of a deflated file is inflated than a header may take."""
+    def __init__(self, file: BinaryIO) -> None:
         self.stream = file
         self.dataset = Dataset()
         self.dataset.file_meta = FileMetaDataset()
@@ -45,7 +44,7 @@ class Container:
         self._budget = _Budget()
         try:
             with refusing("damaged_header", "The DICOM header is damaged."):
-                self._parse(whole)
+                self._parse()
         except Refusal as fault:
             self.fault = fault
 
@@ -53,7 +52,12 @@ class Container:
     def little_endian(self) -> bool:
         return self.syntax != uid.ExplicitVRBigEndian
 
-    def _parse(self, whole: bool) -> None:
+    def seek_pixels(self, element: PixelElement) -> None:
+        if isinstance(self.stream, _Inflated):
+            self.stream.limit = limits.FILE_BYTES
+        self.stream.seek(element.offset)
+
+    def _parse(self) -> None:
         start = self._peek(132)
         self.stream.seek(132 if start[128:] == b"DICM" else 4 if start[:4] == b"DICM" else 0)
         self._read_into(self.dataset.file_meta, lambda tag, *_: tag.group != 2)
@@ -62,7 +66,7 @@ class Container:
         elif self._peek(2) == b"\x00\x08":
             self.syntax = uid.ExplicitVRBigEndian
         if self.syntax == uid.DeflatedExplicitVRLittleEndian:
-            self.stream = _inflate(self.stream, limits.FILE_BYTES if whole else limits.HEADER_BYTES)
+            self.stream = _Inflated(self.stream)
         self._read_into(self.dataset, self._at_pixels)
 
     def _at_pixels(self, tag: BaseTag, vr: str | None, length: int) -> bool:
@@ -89,8 +93,7 @@ class Container:
         except OSError as error:  # pydicom's word for anything raised while it reads an item's tag
             if isinstance(error.__context__, RecursionError):
                 raise _too_deep() from None
-            self._budget.spend(elements=0)
-            raise
+            raise error.__context__ if isinstance(error.__context__, Refusal) else error from None
 
     def _keep(self, ds: Dataset, element: DataElement | RawDataElement, depth: int) -> None:
         """Store an element, parsing a sequence now, while the budget still counts."""
@@ -128,22 +131,33 @@ class Container:
 
 
 def _is_sequence(raw: RawDataElement) -> bool:
-    known = DicomDictionary.get(raw.tag, ("UN",))[0]
-    return not raw.tag.is_private and (known if raw.VR in (None, "UN") else raw.VR) == "SQ"
+    if raw.VR in (None, "UN"):
+        return dictionary_has_tag(raw.tag) and dictionary_VR(raw.tag) == "SQ"
+    return raw.VR == "SQ" and not raw.tag.is_private
 
 
 def _too_deep() -> Refusal:
     return Refusal("too_large", f"The header nests more than {limits.NESTING} sequences.")
 
 
-def _inflate(file: BinaryIO, limit: int) -> BinaryIO:
-    """Inflate until just past `limit` bytes."""
-    inflater, inflated = zlib.decompressobj(-zlib.MAX_WBITS), io.BytesIO()
-    while inflated.tell() <= limit and not inflater.eof and (chunk := file.read(4096)):
-        inflated.write(inflater.decompress(chunk))
-        limits.check_bytes(max(inflated.tell(), file.tell()))
-    inflated.seek(0)
-    return inflated
+class _Inflated(io.BytesIO):
+    """A deflated stream, inflated only as far as it is read, and never past `limit`."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.limit = limits.HEADER_BYTES
+        self._file, self._inflater = file, zlib.decompressobj(-zlib.MAX_WBITS)
+
+    def read(self, size: int | None = 0, /) -> bytes:
+        position = self.tell()
+        self.seek(0, io.SEEK_END)
+        while self.tell() < position + (size or 0) and not self._inflater.eof:
+            if not (chunk := self._file.read(4096)):
+                break
+            self.write(self._inflater.decompress(chunk))
+            if max(self.tell(), self._file.tell()) > self.limit:
+                raise Refusal("too_large", f"Inflated, the data passes {self.limit >> 20} MiB.")
+        self.seek(position)
+        return super().read(size)
 
 
 class _Budget:

@@ -25,9 +25,9 @@ _MOST_OBLONG_PIXEL = 3
 
 
 class DicomFile:
-    def __init__(self, file: BinaryIO, *, whole: bool) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._container = Container(file, whole=whole)
+        self._container = Container(file)
         self.dataset = self._container.dataset
         self._view = view_of(self.dataset)
         self.header = header_of(self.dataset, self._view)
@@ -43,7 +43,7 @@ class DicomFile:
             sop_class = triage.class_of(ds)
             if sop_class.is_valid and sop_class.is_private and "Rows" not in ds:
                 raise Refusal("not_an_image", "The object is of a private class, without pixels.")
-            raise Refusal("truncated", "The file ends before its pixel data.")
+            raise Refusal("truncated", "The file is cut or damaged before its pixel data.")
         layout = Layout.of(ds)
         limits.check_size(layout.rows, layout.columns, self._file.seek(0, io.SEEK_END))
         if container.syntax not in pixel_data.TRANSFER_SYNTAXES:

@@ -9,7 +9,9 @@ from mammoqc.mammogram import Header
 from mammoqc.reading.attributes import holder, identifier, term, text, texts
 from mammoqc.reading.views import View
 
-_SYNTHETIC_NAMES = re.compile(r"\b[CS][-_ ]?VIEW|V[-_ ]?PREVIEW|(INTELLIGENT|INSIGHT) ?2D|SYNTHE")
+_SYNTHETIC_NAMES = re.compile(
+    r"\b[CS][-_ ]?VIEW|V[-_ ]?PREVIEW|(INTELLIGENT|INSIGHT) ?2D|(?<!TOMO)SYNTHE"
+)
 
 
 def header_of(ds: Dataset, view: View) -> Header:

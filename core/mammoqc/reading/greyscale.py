@@ -69,11 +69,11 @@ def nominal_level(values: Floats, lowest: float, highest: float) -> Floats:
         floor = -(1 << (bits - 1)) if lowest < 0 else 0
         if floor <= lowest and highest < floor + (1 << bits):
             break
-    return (values - floor) / ((1 << bits) - 1)
+    return np.asarray((values - floor) / ((1 << bits) - 1))
 
 
 def to_bytes(level: Floats) -> Gray:
-    return np.rint(np.clip(level, 0, 1) * 255).astype(np.uint8)
+    return np.asarray(np.rint(np.clip(level, 0, 1) * 255), np.uint8)
 
 
 def look_up(stored: Stored, table: Gray) -> Gray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import imagecodecs
 import numpy as np
-from PIL import Image
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
 from mammoqc.reading import limits
 from mammoqc.reading.layout import Layout, Stored
@@ -51,7 +51,7 @@ def decode(data: bytes, layout: Layout, *, may_reduce: bool) -> tuple[Stored, in
 
 
 def _reduced(data: bytes, stream: _Stream, layout: Layout, levels: int) -> Stored:
-    with Image.open(io.BytesIO(data), formats=["JPEG2000"]) as image:
+    with Jpeg2KImageFile(io.BytesIO(data)) as image:
         # Pillow's own `reduce` rounds the size to nearest where the codec rounds up, then fails.
         image._size = (-(-stream.columns >> levels), -(-stream.rows >> levels))
         arguments = ("j2k", levels, 0, -1, len(data))

@@ -30,7 +30,7 @@ def decode(
     container: Container, element: PixelElement, layout: Layout, *, may_reduce: bool
 ) -> tuple[Stored, int]:
     """The stored values (RGB if in colour), and the step at which they sample the image."""
-    container.stream.seek(element.offset)
+    container.seek_pixels(element)
     if element.length != UNDEFINED_LENGTH:  # also in files decompressed but not relabelled
         return _as_rgb(_native(container, element, layout), layout), 1
     data = _join_fragments(container.stream)
@@ -84,7 +84,7 @@ def _run_lengths(data: bytes, layout: Layout) -> Stored:
         raise wrong_size()
     planes = []
     for start, end in zip(offsets[:count], [*offsets[1:count], len(data)], strict=True):
-        plane = imagecodecs.packbits_decode(memoryview(data)[start:end], out=size + 256)
+        plane = imagecodecs.packbits_decode(data[start:end], out=size + 256)
         if len(plane) < size:
             raise cut_short()
         planes.append(np.frombuffer(plane, np.uint8, size).reshape(layout.rows, layout.columns))

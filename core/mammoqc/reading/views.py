@@ -57,15 +57,14 @@ def view_of(ds: Dataset) -> View:
     name = next((name for name, known in VIEW_CODES.items() if codes & set(known)), labelled)
     paddle = term(ds, "PaddleDescription").replace("_", " ")
     factor = number(ds, "EstimatedRadiographicMagnificationFactor", 1)
+    on_a_stand = _CONTACT_MAGNIFICATION < factor < 3
 
     special: Literal["spot compression", "magnification", "specimen"] | None = None
     if name == "SPECIMEN":
         special = "specimen"
     elif codes & SPOT or "SPOT" in paddle:
         special = "spot compression"
-    elif codes & MAGNIFICATION or re.search(r"(?<![A-Z])MAG", paddle):
-        special = "magnification"
-    elif _CONTACT_MAGNIFICATION < factor < 3:
+    elif codes & MAGNIFICATION or re.search(r"(?<![A-Z])MAG", paddle) or on_a_stand:
         special = "magnification"
     return View(
         name=name,

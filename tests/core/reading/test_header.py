@@ -1,0 +1,174 @@
+"""What the header says of an image, and which images it rules out."""
+
+import pydicom
+import pytest
+from pydicom import uid
+from pydicom.sr import codes
+from pydicom.sr._snomed_dict import mapping
+
+from mammoqc.mammogram import Header, Mammogram
+from mammoqc.reading import open_dataset, read, read_header, views
+from tests.support.forms import STRIPPED, dcmtk
+from tests.support.images import code, dataset, item, save
+
+NO_VIEW = {"ViewPosition": None, "ViewCodeSequence": None}
+CAPTURE = {"SOPClassUID": uid.SecondaryCaptureImageStorage}
+TOMO = {"SOPClassUID": uid.BreastTomosynthesisImageStorage}
+DX = STRIPPED | {"SOPClassUID": uid.DigitalXRayImageStorageForPresentation}
+
+
+def typed(*values):
+    return {"ImageType": ["DERIVED", "PRIMARY", *values]}
+
+
+def modified(*modifier):
+    return {"ViewCodeSequence": [code("399368009", ViewModifierCodeSequence=[code(*modifier)])]}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "fact", "expected"),
+    [
+        ({}, "device", "Test Phantom 1"),
+        ({"DeviceSerialNumber": None, "StationName": "Room 2"}, "device", "Test Phantom Room 2"),
+        (STRIPPED, "device", None),
+        ({"SpecificCharacterSet": "ISO_IR 192", "InstitutionName": "Tromsø"}, "site", "Tromsø"),
+        ({"InstitutionName": "a\0b\x1b\nc\\d"}, "site", "a b c d"),
+        ({"InstitutionName": "x" * 500}, "site", "x" * 64),
+        ({"StudyInstanceUID": "1." * 40}, "study_instance_uid", None),
+        ({"ImageLaterality": "R", "Laterality": "L"}, "laterality", "R"),
+        ({"ImageLaterality": "", "Laterality": "R"}, "laterality", "R"),
+        ({"ImageLaterality": "B"}, "laterality", None),
+        (STRIPPED | {"SeriesDescription": "R CC"}, "laterality", "R"),
+        ({"ViewPosition": "CC", "ViewCodeSequence": None}, "view", "CC"),
+        (NO_VIEW | {"ViewCodeSequence": [code("399192008")]}, "view", "XCCL"),
+        (NO_VIEW | {"ViewCodeSequence": [code("R-10226", scheme="SRT")]}, "view", "MLO"),
+        (NO_VIEW | {"ViewCodeSequence": [code("R-10242", scheme="SNM3")]}, "view", "CC"),
+        (NO_VIEW | {"AcquisitionDeviceProcessingDescription": "L MAMMOGRAPHY,MLO"}, "view", "MLO"),
+        ({"ViewPosition": "LMLO"}, "view", "MLO"),
+        ({"ViewPosition": "LMO"}, "view", "LMO"),
+        (NO_VIEW | {"SeriesDescription": "CC and MLO"}, "view", None),
+        (NO_VIEW | {"SeriesDescription": "Screening at the van"}, "view", None),
+        ({}, "implant_declared", None),
+        ({"BreastImplantPresent": "NO"}, "implant_declared", False),
+        ({"BreastImplantPresent": "YES"}, "implant_declared", True),
+        (modified("R-102D5", "", "SRT"), "implant_displaced", True),
+        ({"ViewPosition": "MLOID"}, "implant_displaced", True),
+        ({"PartialView": "YES"}, "partial_view", True),
+        ({"PartialView": "NO"}, "partial_view", False),
+        (typed("TOMOSYNTHESIS", "GENERATED_2D"), "synthetic", True),
+        (CAPTURE | {"SeriesDescription": "L MLO C-View"}, "synthetic", True),
+        ({"SeriesDescription": "L CC view"}, "synthetic", False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_facts(file_of, attributes, fact, expected):
+    path = file_of(**attributes)
+    assert getattr(read_header(path), fact) == expected
+    assert read(path).header == read_header(path)
+
+
+def test_the_codes_are_those_of_the_standard():
+    standard = {concept.value for concept in codes.cid4014.concepts.values()}
+    assert standard <= {known[0] for known in views.VIEW_CODES.values()}
+    for current, retired, *_ in views.VIEW_CODES.values():
+        assert mapping["SCT"][current] == retired
+    for known, concept in [
+        (views.SPOT, codes.cid4015.SpotCompression),
+        (views.MAGNIFICATION, codes.cid4015.Magnification),
+        (views.IMPLANT_DISPLACED, codes.cid4015.ImplantDisplaced),
+    ]:
+        assert known == {concept.value, mapping["SCT"][concept.value]}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "reason_code"),
+    [
+        ({"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing}, "for_processing"),
+        (CAPTURE | {"PresentationIntentType": "FOR PROCESSING"}, "for_processing"),
+        (TOMO, "tomosynthesis"),
+        ({"SOPClassUID": uid.CTImageStorage}, "tomosynthesis"),
+        (CAPTURE | {"SeriesDescription": "L MLO Tomosynthesis Projection"}, "tomosynthesis"),
+        (typed("TOMO_PROJ"), "tomosynthesis"),
+        ({"SOPClassUID": uid.CTImageStorage, "Modality": "CT"}, "other_modality"),
+        ({"SOPClassUID": uid.MRImageStorage, "Modality": None}, "other_modality"),
+        (CAPTURE | {"Modality": "US", "BodyPartExamined": "BREAST"}, "other_modality"),
+        (DX | {"BodyPartExamined": "CHEST"}, "other_modality"),
+        (DX | {"ViewPosition": "PA"}, "other_modality"),
+        (DX | {"Modality": "DX"}, "other_modality"),
+        (typed("POST_CONTRAST", "SUBTRACTION"), "contrast_enhanced"),
+        (typed("STEREO_MINUS"), "not_screening_view"),
+        (modified("399055006"), "not_screening_view"),
+        (modified("R-102D6", "", "SNM3"), "not_screening_view"),
+        ({"PaddleDescription": "7.5cm SPOT"}, "not_screening_view"),
+        ({"PaddleDescription": "10CM MAG"}, "not_screening_view"),
+        ({"EstimatedRadiographicMagnificationFactor": 1.8}, "not_screening_view"),
+        ({"ViewCodeSequence": [code("127457009")]}, "not_screening_view"),
+        ({"QualityControlImage": "YES"}, "not_screening_view"),
+        (CAPTURE | {"Manufacturer": "mammoqc"}, "own_result"),
+        ({"SOPClassUID": uid.MammographyCADSRStorage}, "not_an_image"),
+    ],
+)
+def test_skipped_from_the_header(file_of, attributes, reason_code):
+    path = file_of(SOPInstanceUID="1.2.3", **attributes)
+    found = read_header(path)
+    assert (found.status, found.reason_code) == ("skipped", reason_code)
+    assert found.header.sop_instance_uid == "1.2.3"
+    assert read(path) == found
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        STRIPPED,
+        DX,
+        DX | {"Modality": "CR", "BodyPartExamined": "BREAST"},
+        STRIPPED | CAPTURE | {"Modality": "OT"},
+        TOMO | typed("TOMOSYNTHESIS", "GENERATED_2D"),
+        typed("TOMO_2D") | {"SeriesDescription": "L MLO Tomo"},
+        typed("POST_CONTRAST", "", "LOW_ENERGY"),
+        {"PaddleDescription": "24X30 IMAGING", "EstimatedRadiographicMagnificationFactor": 1.07},
+    ],
+)
+def test_judged(read_with, attributes):
+    assert isinstance(read_with(**attributes), Mammogram)
+
+
+@pytest.mark.parametrize(
+    ("modality", "reason_code"), [("MG", "tomosynthesis"), (None, "multi_frame")]
+)
+def test_several_frames(tmp_path, breast, modality, reason_code):
+    ds = dataset(breast, Modality=modality, **CAPTURE)
+    ds.NumberOfFrames = 40
+    assert read(save(tmp_path / "a", ds)).reason_code == reason_code
+
+
+def test_functional_groups_of_a_synthetic_image(read_with, breast):
+    group = item(
+        FrameAnatomySequence=[item(FrameLaterality="R")],
+        FrameVOILUTSequence=[item(WindowCenter=256, WindowWidth=512)],
+        PixelMeasuresSequence=[item(PixelSpacing=[0.3, 0.3])],
+    )
+    found = read_with(
+        **STRIPPED | TOMO | typed("GENERATED_2D"), SharedFunctionalGroupsSequence=[group]
+    )
+    assert (found.header.laterality, found.spacing_mm) == ("R", 0.3)
+    assert found.pixels.max() == pytest.approx(breast.max() / 2, abs=1)
+
+
+def test_a_dicomdir_is_skipped(tmp_path):
+    index = item(FileSetID="SET", DirectoryRecordSequence=[])
+    index.file_meta = pydicom.FileMetaDataset()
+    index.file_meta.MediaStorageSOPClassUID = uid.MediaStorageDirectoryStorage
+    index.file_meta.MediaStorageSOPInstanceUID = "1.2"
+    index.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    assert read(save(tmp_path / "DICOMDIR", index)).reason_code == "not_an_image"
+
+
+@pytest.mark.parametrize("options", [["+te"], ["+ti"], ["+tb", "-e"], ["+td"]])
+def test_open_dataset_gives_what_pydicom_does(tmp_path, file_of, options):
+    text = {"SpecificCharacterSet": "ISO_IR 192", "KVP": 29}
+    source = file_of(**text, **modified("399209000", "Implantat verschoben, größer"))
+    path = dcmtk(["dcmconv", *options], source, tmp_path / "converted")
+    expected = pydicom.dcmread(path, stop_before_pixels=True)
+    assert open_dataset(path).to_json_dict() == expected.to_json_dict()
+    assert isinstance(read_header(path), Header)
