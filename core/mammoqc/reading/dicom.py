@@ -1,6 +1,6 @@
 """A DICOM file, from its header to its Frame."""
 
-import io
+import os
 from typing import BinaryIO
 
 from pydicom import Dataset
@@ -26,7 +26,7 @@ _MOST_OBLONG_PIXEL = 3
 
 class DicomFile:
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+        self._bytes = os.fstat(file.fileno()).st_size
         self._container = Container(file)
         self.dataset = self._container.dataset
         self._view = view_of(self.dataset)
@@ -45,7 +45,7 @@ class DicomFile:
                 raise Refusal("not_an_image", "The object is of a private class, without pixels.")
             raise Refusal("truncated", "The file is cut or damaged before its pixel data.")
         layout = Layout.of(ds)
-        limits.check_size(layout.rows, layout.columns, self._file.seek(0, io.SEEK_END))
+        limits.check_size(layout.rows, layout.columns, self._bytes)
         if container.syntax not in pixel_data.TRANSFER_SYNTAXES:
             name = container.syntax.name if container.syntax.type else "private or unknown"
             raise Refusal("unsupported_encoding", f"The transfer syntax is not read ({name}).")
