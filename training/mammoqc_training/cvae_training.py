@@ -1,5 +1,6 @@
 """The CVAE's training loop, which picks up from its last finished epoch."""
 
+import copy
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
@@ -10,16 +11,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from mammoqc import preprocessing
 from mammoqc.detectors.cvae import network_input
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import say, tracked
-from mammoqc_training.cache import Cache, Entry, batches, whole
+from mammoqc.storage import whole
+from mammoqc_training.cache import Cache, Entry, batches
 from mammoqc_training.hardware import training_device
 from mammoqc_training.networks.cvae import CVAE, negative_elbo
+from mammoqc_training.networks.resnet import resnet_cvae
 from mammoqc_training.networks.vanilla import vanilla_cvae
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import Split, at_most
 
+ARCHITECTURES = {"vanilla": vanilla_cvae, "resnet": resnet_cvae}
 MOST_VALIDATION_IMAGES = 2000
 
 
@@ -32,13 +37,14 @@ class TrainedCvae:
 
 def train_cvae(split: Split, cache: Cache, settings: TrainSettings) -> TrainedCvae:
     trainer = _Trainer(cache, settings)
-    checkpoint = _checkpoint_path(split, cache, settings)
-    if checkpoint.exists() and trainer.resume(checkpoint):
+    folder = cache.folder / "checkpoints" / run_name(split, settings)
+    if trainer.resume(folder):
         say(f"Resuming after epoch {len(trainer.history)}.")
     validation = at_most(split.validation, MOST_VALIDATION_IMAGES)
     while len(trainer.history) < settings.epochs:
         trainer.run_epoch(split.training, validation)
-        trainer.save(checkpoint)
+        # One file for each planned length, so that a short run never overwrites a long one.
+        trainer.save(folder / f"{settings.epochs}.pt")
     return TrainedCvae(trainer.network.eval(), trainer.history, trainer.device.type)
 
 
@@ -47,7 +53,7 @@ class _Trainer:
         self.cache, self.settings = cache, settings
         self.device = training_device()
         torch.manual_seed(settings.seed)
-        self.network = vanilla_cvae(settings.network)
+        self.network = ARCHITECTURES[settings.network.architecture](settings.network)
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = torch.optim.Adam(
             self.network.parameters(), settings.learning_rate, amsgrad=True, fused=True
@@ -94,10 +100,15 @@ class _Trainer:
         with whole(path) as partial:
             torch.save(state, partial)
 
-    def resume(self, path: Path) -> bool:
-        state = torch.load(path, map_location=self.device, weights_only=True)
-        if len(state["history"]) > self.settings.epochs:
+    def resume(self, folder: Path) -> bool:
+        """Take up the checkpoint that has come furthest without passing the last epoch."""
+        states = [
+            torch.load(path, "cpu", weights_only=True, mmap=True) for path in folder.glob("*.pt")
+        ]
+        usable = [state for state in states if len(state["history"]) <= self.settings.epochs]
+        if not usable:
             return False
+        state = copy.deepcopy(max(usable, key=lambda state: len(state["history"])))  # off the file
         self.network.load_state_dict(state["network"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.schedule.load_state_dict(state["schedule"])
@@ -126,10 +137,10 @@ class _Trainer:
             yield coming.result()
 
 
-def _checkpoint_path(split: Split, cache: Cache, settings: TrainSettings) -> Path:
-    """Named after all that shapes the run but its length, so no run resumes a different one."""
+def run_name(split: Split, settings: TrainSettings) -> str:
+    """A digest of all that shapes a run but its length, so that no run resumes a different one."""
     shaping = settings.model_dump_json(include={"seed", "batch_size", "learning_rate", "network"})
-    digest = hashlib.sha256(shaping.encode())
+    digest = hashlib.sha256(f"{preprocessing.VERSION}/{shaping}".encode())
     for entries in (split.training, split.validation):
         digest.update(f"/{''.join(entry.digest for entry in entries)}".encode())
-    return cache.folder / "checkpoints" / f"{digest.hexdigest()[:16]}.pt"
+    return digest.hexdigest()[:16]

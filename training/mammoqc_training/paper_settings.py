@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
-from mammoqc.detectors.cvae import PAPER_MEMBERS, ScoreName
+from mammoqc.detectors.cvae import PAPER_MEMBERS, Ensemble, ScoreName
 from mammoqc.detectors.erosion import ErosionSettings
 from mammoqc.detectors.pectoral import PectoralSettings
 
@@ -35,7 +35,7 @@ class PaperSettings(BaseModel):
     batch_size: int = Field(64, ge=2)
     learning_rate: float = Field(5e-4, gt=0)
     network: NetworkSettings = NetworkSettings()
-    ensemble: Literal["mean", "minimum"] = "mean"
+    ensemble: Ensemble = "mean"
     members: tuple[ScoreName, ...] = Field(PAPER_MEMBERS, min_length=1)  # of the ensemble
     outlier_ratio: float = Field(0.005, gt=0, le=0.5)  # the one-class SVM's nu
     erosion: ErosionSettings = ErosionSettings()

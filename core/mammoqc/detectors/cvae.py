@@ -1,9 +1,8 @@
-"""The CVAE: reconstruction loss, KL divergence, latent one-class SVM, and their ensemble."""
+"""The CVAE: its losses, estimators on its latent vector, and an ensemble of these scores."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -13,10 +12,9 @@ from mammoqc.arrays import Floats, Gray
 from mammoqc.detectors.base import Measurement
 from mammoqc.preprocessing import Case, bounds, resize
 from mammoqc.result import Hint
-from mammoqc.runtime import Graph, Runtime
+from mammoqc.runtime import Runtime
 
 NETWORK_FILE = "cvae.onnx"
-OCSVM_FILE = "ocsvm.onnx"
 FULL_HEAT = 0.3  # a local error of this share of the grey range
 
 # The paper's 15 scores, in its order: three losses, then three estimators (isolation forest, local
@@ -29,12 +27,22 @@ ScoreName = Literal[
     "elbo_if", "elbo_lof", "elbo_ocsvm",
 ]  # fmt: skip
 PAPER_MEMBERS: tuple[ScoreName, ...] = ("reconstruction", "kld", "ocsvm")
+LOSSES = ("reconstruction", "kld", "elbo")  # the last is the negative ELBO, so it too rises
+
+Ensemble = Literal["mean", "minimum"]
+Network = Callable[[Floats], Sequence[Floats]]  # to reconstruction, mean and log variance
 
 
 class CvaeSettings(BaseModel, frozen=True):
     shape: tuple[int, int]
     ranges: dict[str, tuple[float, float]]  # each member's least and most on the training split
-    ensemble: Literal["mean", "minimum"] = "mean"
+    ensemble: Ensemble = "mean"
+
+    @classmethod
+    def fit(cls, shape: tuple[int, int], members: Mapping[str, Floats], ensemble: Ensemble) -> Self:
+        """From each member's raw values on the training split."""
+        ranges = {name: (float(raws.min()), float(raws.max())) for name, raws in members.items()}
+        return cls(shape=shape, ranges=ranges, ensemble=ensemble)
 
     def combine(self, members: Mapping[str, Floats]) -> Floats:
         """The ensemble of the min-max scaled members."""
@@ -45,55 +53,74 @@ class CvaeSettings(BaseModel, frozen=True):
         return np.asarray(np.mean(scaled, 0) if self.ensemble == "mean" else np.max(scaled, 0))
 
 
-@dataclass(frozen=True)
-class Encoding:
-    """A batch's way through the network. Its latent vector is the posterior mean, not a sample."""
+class Codes(NamedTuple):
+    """What the network makes of a batch. The latent vector is the posterior mean, not a sample."""
 
     latent: Floats
-    error: Floats  # reconstruction less image
     reconstruction: Floats  # the two terms of the negative ELBO
     kld: Floats
+
+    def losses(self) -> dict[str, Floats]:
+        both = self.reconstruction + self.kld
+        return dict(zip(LOSSES, (self.reconstruction, self.kld, both), strict=True))
+
+    def vectors(self, score: str) -> Floats:
+        """The input of a score's estimator: the latent vector, and the loss that the name holds."""
+        loss = score.rpartition("_")[0]
+        columns = [self.latent, self.losses()[loss]] if loss else [self.latent]
+        return np.column_stack(columns).astype(np.float32)
+
+
+def reported(members: Iterable[str]) -> list[str]:
+    """The scores that results hold: the paper's three, and whatever else is in the ensemble."""
+    return list(dict.fromkeys([*PAPER_MEMBERS, *members]))
+
+
+def estimated(scores: Iterable[str]) -> list[str]:
+    """Those of the scores that need an estimator, each in a graph of its name."""
+    return [name for name in scores if name not in LOSSES]
 
 
 def network_input(crops: Sequence[Gray], shape: tuple[int, int]) -> Floats:
     return np.stack([resize(crop, shape) for crop in crops])[:, None].astype(np.float32) / 255
 
 
-def encode(network: Graph, images: Floats) -> Encoding:
+def encode(network: Network, images: Floats) -> tuple[Codes, Floats]:
+    """The codes, and each reconstruction less its image."""
     rebuilt, mean, log_variance = network(images)
-    error = (rebuilt - images)[:, 0]
-    return Encoding(
+    errors = (rebuilt - images)[:, 0]
+    codes = Codes(
         latent=mean,
-        error=error,
-        reconstruction=0.5 * np.square(error).sum((1, 2), dtype=np.float64),
+        reconstruction=0.5 * np.square(errors).sum((1, 2), dtype=np.float64),
         kld=0.5 * (np.exp(log_variance) + mean**2 - 1 - log_variance).sum(1, dtype=np.float64),
     )
+    return codes, errors
 
 
 class Cvae:
     def __init__(self, settings: dict[str, Any], folder: Path, runtime: Runtime) -> None:
         self._settings = CvaeSettings.model_validate(settings)
+        self._scores = reported(self._settings.ranges)
         self._network = runtime.load(folder / NETWORK_FILE)
-        self._ocsvm = runtime.load(folder / OCSVM_FILE)
+        self._estimators = {
+            name: runtime.load(folder / f"{name}.onnx") for name in estimated(self._scores)
+        }
 
     def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:
         images = network_input([case.crop for case in cases], self._settings.shape)
-        encoding = encode(self._network, images)
-        members = {
-            "reconstruction": encoding.reconstruction,
-            "kld": encoding.kld,
-            "ocsvm": self._ocsvm(encoding.latent)[0],
-        }
-        ensemble = self._settings.combine(members)
+        codes, errors = encode(self._network, images)
+        raws = codes.losses()
+        raws |= {name: graph(codes.vectors(name))[0] for name, graph in self._estimators.items()}
+        ensemble = self._settings.combine(raws)
         return [
-            {name: Measurement(float(raws[i])) for name, raws in members.items()}
-            | {"cvae_ensemble": _explain(case, float(ensemble[i]), encoding, i)}
+            {name: Measurement(float(raws[name][i])) for name in self._scores}
+            | {"cvae_ensemble": _explain(case, float(ensemble[i]), errors[i], codes.latent[i])}
             for i, case in enumerate(cases)
         ]
 
 
-def _explain(case: Case, raw: float, encoding: Encoding, i: int) -> Measurement:
-    local_error = cv2.GaussianBlur(resize(np.abs(encoding.error[i]), (64, 32)), (0, 0), 1)
+def _explain(case: Case, raw: float, error: Floats, latent: Floats) -> Measurement:
+    local_error = cv2.GaussianBlur(resize(np.abs(error), (64, 32)), (0, 0), 1)
     heat = case.window.paste(np.minimum(local_error / FULL_HEAT, 1), case.breast.shape)
     hint = Hint(
         category="other",
@@ -101,4 +128,4 @@ def _explain(case: Case, raw: float, encoding: Encoding, i: int) -> Measurement:
         evidence="The autoencoder finds this breast unlike those it learned from.",
         box=bounds(heat > 0.8 * heat.max()),
     )
-    return Measurement(raw, [hint], heat, encoding.latent[i])
+    return Measurement(raw, [hint], heat, latent)
