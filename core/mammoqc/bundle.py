@@ -27,6 +27,8 @@ class Manifest(BaseModel, frozen=True):
     preprocessing: int = preprocessing.VERSION
     detectors: dict[str, dict[str, Any]]  # each one's settings
     calibration: Calibration
+    notices: list[str] = []  # added to the warnings of every result
+    lacks: list[str] = []  # detectors that results list as null
     provenance: dict[str, Any]
     files: dict[str, str] = {}  # name -> SHA-256; set by `seal`
 

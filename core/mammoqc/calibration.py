@@ -1,49 +1,81 @@
-"""From the detectors' raw values to their scores, and from those to one score and flag."""
+"""From the detectors' raw values to their scores, and from those to one score and threshold."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Mapping
 
-import numpy as np
 from pydantic import BaseModel, Field
 
+from mammoqc.fusion import Fusion
 from mammoqc.scale import Scale
 
 Raws = Mapping[str, float | None]
 
 
+class Shift(BaseModel, frozen=True):
+    """Moves one device's raw values to where those of all devices lie."""
+
+    gain: float
+    offset: float
+
+    def __call__(self, raw: float) -> float:
+        return self.gain * raw + self.offset
+
+
+class Device(BaseModel, frozen=True):
+    images: int
+    patients: int
+    shifts: dict[str, Shift]
+    suspect: list[str]  # detectors that find its images unusual as a rule, which no shift may hide
+
+
 class Calibration(BaseModel, frozen=True):
     flag_share: float = Field(gt=0, lt=1)  # of ordinary images
-    fused: list[str]  # the detectors whose worst score decides
+    fusion: Fusion
     scales: dict[str, Scale]
     combined: Scale
+    devices: dict[str, Device]
+    images: int
+    set_aside: int  # of those images, as the archive's own outliers
 
     @property
     def threshold(self) -> float:
         return -math.log10(self.flag_share)
 
-    def scores(self, raws: Raws) -> dict[str, float]:
+    def scores(self, raws: Raws, device: str | None) -> dict[str, float]:
         """The score of each detector that applies."""
-        return _scores(self.scales, raws)
+        return to_scores(shifted(raws, self.devices.get(device or "")), self.scales)
 
     def combine(self, scores: Mapping[str, float]) -> float:
-        return self.combined(_worst(self.fused, scores))
+        return self.combined(self.fusion(scores))
 
-    @classmethod
-    def fit(cls, images: Sequence[Raws], fused: list[str], flag_share: float) -> Self:
-        columns = {
-            name: [raw for raws in images if (raw := raws[name]) is not None] for name in images[0]
-        }
-        scales = {name: Scale.fit(np.array(raws)) for name, raws in columns.items() if raws}
-        worst = np.array([_worst(fused, _scores(scales, raws)) for raws in images])
-        return cls(flag_share=flag_share, fused=fused, scales=scales, combined=Scale.fit(worst))
+    def reasons(self, scores: Mapping[str, float]) -> list[str]:
+        """The detectors of the deciding term, and of any other that would flag by itself."""
+        least = min(self.threshold, self.combine(scores))
+        firing = [term for term in self.fusion.terms if self.combined(term(scores)) >= least]
+        names = dict.fromkeys(name for term in firing for name in term.weights)
+        return [name for name in names if name in scores]
+
+    def warnings(self, device: str | None) -> list[str]:
+        known = self.devices.get(device or "")
+        if known is None:
+            which = "The model has not seen this device" if device else "The file names no device"
+            return [f"{which}, so the pooled calibration is used."]
+        if known.suspect:
+            return [
+                f"This device's images were unusual as a rule ({', '.join(known.suspect)}) when "
+                "the model was calibrated. Have the device checked."
+            ]
+        return []
 
 
-def _scores(scales: Mapping[str, Scale], raws: Raws) -> dict[str, float]:
+def shifted(raws: Raws, device: Device | None) -> dict[str, float]:
+    shifts = device.shifts if device else {}
     return {
-        name: scales[name](raw) for name, raw in raws.items() if raw is not None and name in scales
+        name: shifts[name](raw) if name in shifts else raw
+        for name, raw in raws.items()
+        if raw is not None
     }
 
 
-def _worst(names: Sequence[str], scores: Mapping[str, float]) -> float:
-    return max(scores.get(name, 0.0) for name in names)
+def to_scores(raws: Mapping[str, float], scales: Mapping[str, Scale]) -> dict[str, float]:
+    return {name: scales[name](raw) for name, raw in raws.items() if name in scales}

@@ -16,18 +16,14 @@ from mammoqc.decoders import DecoderPool
 from mammoqc.detectors import Panel
 from mammoqc.detectors.base import Measurement
 from mammoqc.errors import MammoqcError
+from mammoqc.explaining import choose_hints, contradictions, heat_map
 from mammoqc.files import find_files
-from mammoqc.hints import choose_hints
 from mammoqc.mammogram import Mammogram, Unjudged
-from mammoqc.preprocessing import Case, prepare, resize
-from mammoqc.result import DetectorScore, Hint, Result
+from mammoqc.preprocessing import Case, prepare
+from mammoqc.result import DetectorScore, Result
 from mammoqc.runtime import Runtime
 
 BLANK_SCORE = 20.0  # above any threshold: a blank image is flagged by rule, whatever was learned
-BLANK_HINT = Hint(
-    category="incorrect_exposure", confidence=1.0, evidence="The image is blank: no breast is seen."
-)
-HEAT_SHRINK = 8
 
 
 @dataclass(frozen=True)
@@ -88,39 +84,32 @@ class Model:
                 Result.unjudged(failure, self.id), features, np.zeros((1, 1), np.uint8)
             )
 
-        scores = calibration.scores(raws)
-        threshold = round(calibration.threshold, 4)
+        header = mammogram.header
+        scores = calibration.scores(raws, header.device)
         score = BLANK_SCORE if case.blank else round(calibration.combine(scores), 4)
-        deciding = {name: scores[name] for name in calibration.fused if name in scores}
-        hints = [BLANK_HINT] if case.blank else choose_hints(case, measured, deciding, threshold)
+        threshold = round(calibration.threshold, 4)
+        flagged = score >= threshold
+        hints = choose_hints(case, measured, scores, calibration) if flagged else []
         result = Result.about(
-            mammogram.header,
+            header,
             "scored",
-            warnings=list(mammogram.warnings),
+            warnings=[
+                *contradictions(header, hints),
+                *mammogram.warnings,
+                *calibration.warnings(header.device),
+                *self.bundle.manifest.notices,
+            ],
             score=score,
             threshold=threshold,
-            flagged=score >= threshold,
-            hints=hints if score >= threshold else [],
+            flagged=flagged,
+            hints=hints,
             detectors={
                 name: DetectorScore(
                     raw=None if raw is None else float(f"{raw:.6g}"),
                     score=round(scores[name], 4) if name in scores else None,
                 )
-                for name, raw in raws.items()
+                for name, raw in (raws | dict.fromkeys(self.bundle.manifest.lacks)).items()
             },
             model=self.id,
         )
-        return Assessment(result, features, _heat_map(case, measured, deciding, threshold))
-
-
-def _heat_map(
-    case: Case, measured: dict[str, Measurement], scores: dict[str, float], threshold: float
-) -> Gray:
-    """The detectors' maps laid over each other, each dimmed if it is short of the threshold."""
-    rows, columns = case.breast.shape
-    shape = max(rows // HEAT_SHRINK, 1), max(columns // HEAT_SHRINK, 1)
-    total = np.zeros(shape, np.float32)
-    for name, score in scores.items():
-        if (heat := measured[name].heat) is not None:
-            total = np.maximum(total, resize(heat, shape) * min(score / threshold, 1) ** 2)
-    return case.mammogram.pose.undo((255 * total).astype(np.uint8))
+        return Assessment(result, features, heat_map(case, measured, scores, calibration))

@@ -12,6 +12,7 @@ from mammoqc.segmentation import find_objects
 # Raise this when the same file would give other pixels: bundles and caches record it.
 VERSION = 1
 CROP_SHAPE = (512, 256)
+LARGEST_LABEL = 0.025  # of the frame
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Case:
 
     mammogram: Mammogram
     breast: Mask  # over the frame; empty if the image is blank
+    solid: Mask  # the breast, with any paddle or body part beside it, but no label
     window: Window  # round the breast, twice as high as wide
     crop: Gray  # that window at CROP_SHAPE, with all but the breast blacked out
 
@@ -68,7 +70,9 @@ def prepare(mammogram: Mammogram) -> Case:
     x, y, width, height = bounds(breast) or (0, 0, pixels.shape[1], pixels.shape[0])
     half = max(width, (height + 1) // 2)
     window = Window(x, y - (2 * half - height) // 2, half, 2 * half)
-    return Case(mammogram, breast, window, window.cut(pixels * breast, CROP_SHAPE))
+    beside = [m for m in objects[1:] if m.mean() > LARGEST_LABEL or m[:, : x + 1].any()]
+    solid = np.logical_or.reduce([breast, *beside])
+    return Case(mammogram, breast, solid, window, window.cut(pixels * breast, CROP_SHAPE))
 
 
 def bounds(mask: Mask) -> Box | None:

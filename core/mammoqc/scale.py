@@ -9,6 +9,7 @@ from mammoqc.arrays import Floats
 
 KNOT_STEP = 0.15  # in score
 LEAST_ABOVE = 8  # images above the last knot; with fewer, a quantile is mostly noise
+LAST_KNOT = 2.3  # further out, an unlabelled archive holds more outliers than ordinary images
 TAIL_SPAN = 0.9  # the stretch of scores below the last knot whose slope the tail continues
 
 
@@ -25,10 +26,10 @@ class Scale(BaseModel, frozen=True):
         return float(np.interp(raw, self.raws, self.scores))
 
     @classmethod
-    def fit(cls, values: Floats) -> Self:
+    def fit(cls, values: Floats, last_knot: float = LAST_KNOT) -> Self:
         """Fit to the raw values of ordinary images."""
         values = np.asarray(values, np.float64)
-        last = np.log10(max(len(values) / LEAST_ABOVE, 4))
+        last = min(np.log10(max(len(values) / LEAST_ABOVE, 4)), last_knot)
         levels = np.linspace(0, last, round(last / KNOT_STEP) + 1)
         quantiles = np.quantile(values, 1 - 10**-levels)
         # Where many images share one value (no bright region, no line), it gets the lowest score.
@@ -37,7 +38,7 @@ class Scale(BaseModel, frozen=True):
 
         start = max(last - TAIL_SPAN, np.log10(2))
         rise = quantiles[-1] - np.interp(start, levels, quantiles)
-        if quantiles[-1] > np.interp(start, levels, quantiles) and len(raws) > 2:
+        if rise > 0 and len(raws) > 2:
             slope = rise / (last - start)
         else:  # nearly all values are the same: only the few others give a unit
             slope = (values.max() - raws[-1]) / np.log10(len(values) + 1) or 1.0

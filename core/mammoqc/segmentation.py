@@ -5,7 +5,7 @@ import numpy as np
 
 from mammoqc.arrays import Gray, Mask
 
-SKIN_LEVEL = 0.1  # of the way from the background to typical tissue
+SKIN_LEVEL = 0.13  # of the way from the background to the darker tissue
 LEAST_CONTRAST = 4  # grey levels
 LEAST_AREA = 0.005  # of the frame
 NOISE_SURVIVAL = (
@@ -18,13 +18,14 @@ RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 def find_objects(pixels: Gray) -> list[Mask]:
     """The solid things in the frame, largest first. A blank image has none."""
     smooth = cv2.GaussianBlur(pixels, (0, 0), 1.5)
-    split, _ = cv2.threshold(smooth, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
     sample = smooth[::4, ::4]
-    bright = sample[sample > split]
+    # On a square-root scale Otsu's method parts air from tissue, not tissue from an implant.
+    roots = (16 * np.sqrt(sample - sample.min(), dtype=np.float32)).astype(np.uint8)
+    bright = sample[roots > cv2.threshold(roots, 0, 255, cv2.THRESH_OTSU)[0]]
     if not bright.size or sample.std() < NOISE_SURVIVAL * pixels[::4, ::4].std():
         return []
-    background = np.percentile(sample, 5)
-    contrast = np.median(bright) - background
+    background = np.percentile(sample, 2)
+    contrast = np.percentile(bright, 25) - background
     if contrast < LEAST_CONTRAST:
         return []
 

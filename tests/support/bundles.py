@@ -6,6 +6,7 @@ from pathlib import Path
 from tests.support.images import phantom, write
 
 TINY = {
+    "method": "paper",
     "epochs": 4,
     "batch_size": 16,
     "learning_rate": 3e-3,

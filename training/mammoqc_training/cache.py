@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from mammoqc import preprocessing
 from mammoqc.arrays import Gray
 from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc.preprocessing import Case, Window
+from mammoqc.storage import whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +60,7 @@ class Cache:
                 file,
                 facts=np.frombuffer(json.dumps(facts, default=np.generic.item).encode(), np.uint8),
                 pixels=mammogram.pixels,
-                breast=np.packbits(case.breast),
+                masks=np.packbits([case.breast, case.solid]),
                 crop=case.crop,
             )
         return _entry(path, key, facts)
@@ -73,26 +72,15 @@ class Cache:
     def case(self, entry: Entry) -> Case:
         with np.load(self._file(entry.key)) as stored:
             facts, pixels = json.loads(stored["facts"].tobytes()), stored["pixels"]
-            breast = np.unpackbits(stored["breast"], count=pixels.size).reshape(pixels.shape) > 0
+            masks = np.unpackbits(stored["masks"], count=2 * pixels.size)
             crop = stored["crop"]
+        breast, solid = masks.reshape(2, *pixels.shape) > 0
         pose, warnings = Pose(**facts["pose"]), tuple(facts["warnings"])
         mammogram = Mammogram(entry.header, pixels, facts["spacing_mm"], pose, warnings)
-        return Case(mammogram, breast, Window(**facts["window"]), crop)
+        return Case(mammogram, breast, solid, Window(**facts["window"]), crop)
 
     def _file(self, key: str) -> Path:
         return self.folder / "images" / key[:2] / f"{key}.npz"
-
-
-@contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """A temporary name that becomes `path` when the block ends, so no crash tears a file."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def batches(entries: Sequence[Entry], size: int) -> list[Sequence[Entry]]:

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -14,7 +14,19 @@ from pydantic_settings import (
 )
 
 from mammoqc.errors import MammoqcError
+from mammoqc.fusion import FULL, PAPER, Fusion
 from mammoqc_training.paper_settings import PaperSettings
+
+
+class TeachingSettings(BaseModel, frozen=True, extra="forbid"):
+    """For the detectors of the full method. None of their costs grows with the archive."""
+
+    images: int = Field(3000, ge=50)  # real ones, at most
+    simulations: int = Field(2400, ge=100)
+    epochs: int = Field(6, gt=0)  # of the patch classifier
+    bank: int = Field(16_000, ge=500)  # patches
+    suspect_share: float = Field(0.05, gt=0, le=0.3)
+    whole_frames: bool = True  # false for cropped images, which cannot teach placement or exposure
 
 
 class TrainSettings(BaseSettings, PaperSettings):
@@ -22,7 +34,8 @@ class TrainSettings(BaseSettings, PaperSettings):
         env_prefix="MAMMOQC_", env_nested_delimiter="__", extra="forbid", frozen=True
     )
 
-    method: Literal["paper"] = "paper"
+    method: Literal["full", "paper"] = "full"
+    teaching: TeachingSettings = TeachingSettings()
     seed: int = Field(0, ge=0, lt=2**32)
 
     validation_share: float = Field(0.05, gt=0, le=0.3)  # of patients
@@ -30,6 +43,12 @@ class TrainSettings(BaseSettings, PaperSettings):
     flag_share: float = Field(0.02, gt=0, le=0.5)  # of ordinary images
     # Finds the patient in the path of a file without a PatientID: the match, or its first group.
     patient_pattern: re.Pattern[str] | None = None
+
+    @property
+    def fusion(self) -> Fusion:
+        if self.method == "paper":
+            return PAPER
+        return FULL if self.teaching.whole_frames else FULL.without("placement", "exposure")
 
     @classmethod
     def load(cls, config: Path | None = None, **options: object) -> Self:

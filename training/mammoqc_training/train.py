@@ -5,25 +5,26 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mammoqc.backbone import fetch_weights
 from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, refuse_to_overwrite, staging
-from mammoqc.calibration import Calibration
+from mammoqc.calibration_fitting import fit_calibration
 from mammoqc.detectors import Panel
 from mammoqc.model_card import model_card
-from mammoqc.progress import say, tracked
+from mammoqc.progress import say
 from mammoqc.runtime import Runtime
 from mammoqc_training.archive import read_archive
-from mammoqc_training.cache import Cache, Entry, batches
+from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.cvae_fitting import fit_cvae_detector
 from mammoqc_training.cvae_training import train_cvae
 from mammoqc_training.exclusion import exclude
 from mammoqc_training.fingerprints import write_fingerprints
 from mammoqc_training.labels import read_labels
+from mammoqc_training.measuring import MOST_CALIBRATION_IMAGES, measure, report
+from mammoqc_training.networks.cvae import CVAE
 from mammoqc_training.provenance import describe_run
 from mammoqc_training.settings import TrainSettings
-from mammoqc_training.split import at_most, split_by_patient
-
-MOST_CALIBRATION_IMAGES = 20_000
-PAPER_DETECTORS = ["cvae_ensemble", "erosion", "pectoral"]
+from mammoqc_training.split import Split, at_most, split_by_patient
+from mammoqc_training.teaching.fitting import fit_taught_detectors
 
 
 def train(
@@ -54,26 +55,37 @@ def fit(
         f"Split by patient: {len(split.training)} images to train on, "
         f"{len(split.validation)} to validate and {len(split.calibration)} to calibrate."
     )
+    if settings.method == "full":
+        fetch_weights()  # better to miss them now than after hours of training
     cvae = train_cvae(split, cache, settings)
     with staging(out) as folder:
-        detectors: dict[str, dict[str, Any]] = {
-            "cvae": fit_cvae_detector(cvae.network, split, cache, settings, folder).model_dump(),
-            "erosion": settings.erosion.model_dump(),
-            "pectoral": settings.pectoral.model_dump(),
-        }
-        panel = Panel(detectors, folder, Runtime())
-        groups = batches(at_most(split.calibration, MOST_CALIBRATION_IMAGES), 16)
-        raws = [
-            {name: measurement.raw for name, measurement in measured.items()}
-            for group in tracked(groups, "Calibrating", len(groups))
-            for measured in panel.measure([cache.case(entry) for entry in group])
-        ]
+        detectors = fit_detectors(cvae.network, split, cache, settings, folder)
+        held_out = at_most(split.calibration, MOST_CALIBRATION_IMAGES)
+        cases = ((cache.case(entry), entry.patient) for entry in held_out)
+        samples = measure(Panel(detectors, folder, Runtime()), cases, len(held_out))
         manifest = Manifest(
             detectors=detectors,
-            calibration=Calibration.fit(raws, PAPER_DETECTORS, settings.flag_share),
+            calibration=fit_calibration(samples, settings.fusion, settings.flag_share),
             provenance=describe_run(split, settings, cvae) | {"excluded_images": excluded},
         )
+        report(manifest.calibration)
         write_fingerprints(entries, folder, out)
         (folder / MODEL_CARD).write_text(model_card(manifest), encoding="utf-8")
         Bundle.seal(folder, manifest)
     return Bundle.open(out)
+
+
+def fit_detectors(
+    network: CVAE, split: Split, cache: Cache, settings: TrainSettings, folder: Path
+) -> dict[str, dict[str, Any]]:
+    """Write every detector's files into `folder`, and return their settings."""
+    detectors = {
+        "cvae": fit_cvae_detector(network, split, cache, settings, folder).model_dump(),
+        "erosion": settings.erosion.model_dump(),
+        "pectoral": settings.pectoral.model_dump(),
+    }
+    if settings.method == "full":
+        detectors |= fit_taught_detectors(
+            split.training, cache, settings.teaching, settings.seed, folder
+        )
+    return detectors

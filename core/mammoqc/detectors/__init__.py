@@ -7,6 +7,8 @@ from typing import Any
 from mammoqc.detectors.base import Detector, Measurement
 from mammoqc.detectors.cvae import Cvae
 from mammoqc.detectors.erosion import Erosion
+from mammoqc.detectors.frame import Exposure, Placement
+from mammoqc.detectors.patches import Patches
 from mammoqc.detectors.pectoral import Pectoral
 from mammoqc.errors import BundleError
 from mammoqc.preprocessing import Case
@@ -16,6 +18,9 @@ DETECTORS: dict[str, type[Detector]] = {
     "cvae": Cvae,
     "erosion": Erosion,
     "pectoral": Pectoral,
+    "patches": Patches,
+    "placement": Placement,
+    "exposure": Exposure,
 }
 
 

@@ -1,0 +1,92 @@
+"""Placement and exposure: small classifiers that see the whole frame, and the header."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from mammoqc.arrays import Floats
+from mammoqc.detectors.base import Measurement
+from mammoqc.detectors.logits import log_odds, softmax
+from mammoqc.frame_features import exposure_features, placement_features
+from mammoqc.preprocessing import Case, bounds
+from mammoqc.result import Category, Hint
+from mammoqc.runtime import Runtime
+
+EVIDENCE = {
+    "cut_off": "The top or bottom edge of the image cuts off much of the breast.",
+    "front_cut_off": "The far edge of the image cuts off the front of the breast.",
+    "barely_in_field": "Very little of the breast is in the image.",
+    "off_chest_wall": "The breast does not lie against the chest-wall edge of the image.",
+    "too_dark": "The tissue is too dark to read.",
+    "too_bright": "Much of the tissue is clipped at white.",
+    "washed_out": "The image has almost no contrast.",
+    "starved": "Noise drowns the tissue, as when the dose is far too low.",
+}
+# An implant or a paddle also upsets the frame's numbers, and is then the better explanation.
+MOST_CONFIDENCE = 0.9
+WHOLE_BREAST_VIEWS = (None, "CC", "MLO", "ML", "LM", "LMO")
+
+
+class FrameSettings(BaseModel, frozen=True):
+    faults: list[str]  # the classifier's outputs, after "ordinary"
+
+
+class FrameDetector:
+    name: ClassVar[str]
+    category: ClassVar[Category]
+
+    def __init__(self, settings: dict[str, Any], folder: Path, runtime: Runtime) -> None:
+        self._faults = FrameSettings.model_validate(settings).faults
+        self._classifier = runtime.load(folder / f"{self.name}.onnx")
+
+    def features(self, case: Case) -> Floats:
+        raise NotImplementedError
+
+    def with_header(self, case: Case, seen: Measurement) -> Measurement:
+        raise NotImplementedError
+
+    def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:
+        features = np.stack([self.features(case) for case in cases])
+        (logits,) = self._classifier(features)
+        return [
+            {self.name: self.with_header(case, self._read(case, logits[i]))}
+            for i, case in enumerate(cases)
+        ]
+
+    def _read(self, case: Case, logits: Floats) -> Measurement:
+        chances = softmax(logits)[1:]
+        hint = Hint(
+            category=self.category,
+            confidence=round(MOST_CONFIDENCE * float(chances.sum()), 2),
+            evidence=EVIDENCE[self._faults[chances.argmax()]],
+            box=bounds(case.breast),
+        )
+        return Measurement(float(log_odds(logits)), [hint], 0.4 * case.breast.astype(np.float32))
+
+
+class Placement(FrameDetector):
+    name, category = "placement", "improper_placement"
+
+    def features(self, case: Case) -> Floats:
+        return placement_features(case)
+
+    def with_header(self, case: Case, seen: Measurement) -> Measurement:
+        """Views that are meant to show only a part of the breast are not judged on it."""
+        header = case.mammogram.header
+        meant = (
+            header.partial_view or header.implant_displaced or header.view not in WHOLE_BREAST_VIEWS
+        )
+        return Measurement(None) if meant else seen
+
+
+class Exposure(FrameDetector):
+    name, category = "exposure", "incorrect_exposure"
+
+    def features(self, case: Case) -> Floats:
+        return exposure_features(case)
+
+    def with_header(self, case: Case, seen: Measurement) -> Measurement:
+        return seen

@@ -1,0 +1,67 @@
+"""Saying why an image is flagged: its hints and its heat map."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mammoqc.arrays import Gray
+from mammoqc.calibration import Calibration
+from mammoqc.detectors.base import Measurement
+from mammoqc.mammogram import Header
+from mammoqc.preprocessing import Case, resize
+from mammoqc.result import Category, Hint
+
+Measured = Mapping[str, Measurement]
+Scores = Mapping[str, float]
+
+HEAT_SHRINK = 8
+LEAST_SAY = 1.0  # the score that a detector needs to offer hints beside a stronger one
+SURE = 0.8
+
+
+def choose_hints(
+    case: Case, measured: Measured, scores: Scores, calibration: Calibration
+) -> list[Hint]:
+    """The hints of the detectors behind a flag: best first, one a category, in stored pixels."""
+    if case.blank:
+        blank = Hint(
+            category="incorrect_exposure",
+            confidence=1,
+            evidence="The image is blank: no breast is seen.",
+            box=(0, 0, *case.breast.shape[::-1]),
+        )
+        return [_on_stored_image(blank, case)]
+
+    reasons = calibration.reasons(scores)
+    least = min(LEAST_SAY, max((scores[name] for name in reasons), default=0))
+    offered = [hint for name in reasons if scores[name] >= least for hint in measured[name].hints]
+    best: dict[Category, Hint] = {}
+    for hint in sorted(offered, key=lambda hint: -hint.confidence):
+        # "other" stands for the unrecognised, so it follows no named hint unless it is sure.
+        if hint.category != "other" or not best or hint.confidence >= SURE:
+            best.setdefault(hint.category, hint)
+    return [_on_stored_image(hint, case) for hint in best.values()]
+
+
+def contradictions(header: Header, hints: list[Hint]) -> list[str]:
+    seen = any(hint.category == "implant" and hint.confidence >= SURE for hint in hints)
+    if seen and header.implant_declared is False:
+        return ["The header says that there is no implant, but the pixels show one."]
+    return []
+
+
+def heat_map(case: Case, measured: Measured, scores: Scores, calibration: Calibration) -> Gray:
+    """The detectors' maps laid over each other, each dimmed by how far it is from flagging alone."""
+    rows, columns = case.breast.shape
+    shape = max(rows // HEAT_SHRINK, 1), max(columns // HEAT_SHRINK, 1)
+    total = np.zeros(shape, np.float32)
+    for name in calibration.fusion.names:
+        if name in scores and (heat := measured[name].heat) is not None:
+            share = min(calibration.combine({name: scores[name]}) / calibration.threshold, 1)
+            total = np.maximum(total, resize(heat, shape) * share**2)
+    return case.mammogram.pose.undo((255 * np.clip(total, 0, 1)).astype(np.uint8))
+
+
+def _on_stored_image(hint: Hint, case: Case) -> Hint:
+    box = hint.box and case.mammogram.pose.stored_box(hint.box, case.breast.shape)
+    return hint.model_copy(update={"box": box})

@@ -1,0 +1,51 @@
+"""How the detectors' scores become one."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+
+class Term(BaseModel, frozen=True):
+    """One reason to flag: a weighted sum of scores, less a handicap."""
+
+    weights: dict[str, float]
+    handicap: float = 0
+
+    def __call__(self, scores: Mapping[str, float]) -> float:
+        return sum(w * scores.get(name, 0) for name, w in self.weights.items()) - self.handicap
+
+
+class Fusion(BaseModel, frozen=True):
+    """The strongest reason decides, so a quiet detector cannot drown one that is sure."""
+
+    terms: list[Term]
+    # Detectors whose values for ordinary images are smooth and thin out steadily. Only these can
+    # tell the archive's outliers from its tail, or be shifted to suit a device.
+    smooth: list[str] = []
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for term in self.terms for name in term.weights))
+
+    def __call__(self, scores: Mapping[str, float]) -> float:
+        return max(term(scores) for term in self.terms)
+
+    def without(self, *names: str) -> "Fusion":
+        terms = [term for term in self.terms if not term.weights.keys() & set(names)]
+        return Fusion(terms=terms, smooth=[name for name in self.smooth if name not in names])
+
+
+# The worst rank of the three, as when each of them picks its own top share of an archive.
+PAPER = Fusion(terms=[Term(weights={name: 1}) for name in ("cvae_ensemble", "erosion", "pectoral")])
+
+# A handicap of 1 gives a term a tenth of the false flags of one that has none.
+FULL = Fusion(
+    terms=[
+        Term(weights={"artefacts": 0.7, "novelty": 0.45}),
+        Term(weights={"artefacts": 1}, handicap=0.3),
+        Term(weights={"novelty": 1}, handicap=0.7),
+        Term(weights={"placement": 1}, handicap=0.8),
+        Term(weights={"exposure": 1}, handicap=1.0),
+    ],
+    smooth=["artefacts", "novelty", "placement", "exposure"],
+)

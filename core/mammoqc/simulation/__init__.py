@@ -1,0 +1,89 @@
+"""Putting faults on real mammograms, with a mask of where they are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mammoqc.arrays import Gray
+from mammoqc.mammogram import Mammogram
+from mammoqc.preprocessing import Case
+from mammoqc.result import Category
+from mammoqc.simulation import devices, frame_faults, looks, paddles, radiography
+from mammoqc.simulation.canvas import Canvas, Settings
+from mammoqc.simulation.ordinary import add_ordinary_things
+
+# Raise this when a seed would give another picture: cached simulations record it.
+VERSION = 1
+
+
+class Fault(NamedTuple):
+    draw: Callable[[Canvas], None]
+    category: Category
+    frequency: float  # in training, relative to the others
+
+    @property
+    def of_frame(self) -> bool:
+        """Such a fault has no mask: it is in where the breast lies, or in all its grey levels."""
+        return self.category in ("improper_placement", "incorrect_exposure")
+
+
+FAULTS = {
+    fault.draw.__name__: fault
+    for fault in [
+        Fault(devices.silicone_implant, "implant", 2),
+        Fault(devices.saline_implant, "implant", 1.5),
+        Fault(devices.implant_sliver, "implant", 1.5),
+        Fault(devices.pacemaker, "pacemaker", 2.5),
+        Fault(devices.port, "pacemaker", 1),
+        Fault(devices.loop_recorder, "loop_recorder", 2),
+        Fault(devices.wire, "other", 0.8),
+        Fault(devices.calcified_masses, "atypical_lesion", 2),
+        Fault(devices.scattered_calcifications, "atypical_lesion", 1),
+        Fault(radiography.folds, "improper_radiography", 2),
+        Fault(radiography.streaks, "improper_radiography", 1),
+        Fault(radiography.body_part, "improper_radiography", 2),
+        Fault(radiography.jewellery, "improper_radiography", 0.6),
+        Fault(radiography.detector_bands, "improper_radiography", 1),
+        Fault(radiography.blur, "improper_radiography", 0.6),
+        Fault(paddles.spot_paddle, "paddle", 2),
+        Fault(paddles.magnification_paddle, "paddle", 1.5),
+        Fault(paddles.small_field, "paddle", 0.6),
+        Fault(frame_faults.cut_off, "improper_placement", 2),
+        Fault(frame_faults.front_cut_off, "improper_placement", 1),
+        Fault(frame_faults.barely_in_field, "improper_placement", 1),
+        Fault(frame_faults.off_chest_wall, "improper_placement", 1),
+        Fault(frame_faults.too_dark, "incorrect_exposure", 1.5),
+        Fault(frame_faults.too_bright, "incorrect_exposure", 1.5),
+        Fault(frame_faults.washed_out, "incorrect_exposure", 1),
+        Fault(frame_faults.starved, "incorrect_exposure", 1),
+    ]
+}
+
+
+@dataclass(frozen=True)
+class Simulation:
+    mammogram: Mammogram
+    labels: Gray  # for each pixel: ORDINARY, UNSURE or the label of an artefact
+
+
+def simulate(
+    case: Case,
+    faults: Sequence[str],
+    random: np.random.Generator,
+    *,
+    restyle: bool = True,
+    settings: Settings = "training",
+) -> Simulation:
+    """Draw the named faults. `restyle` adds another vendor's look, and things that are no fault."""
+    canvas = Canvas(case, random, settings)
+    if restyle:
+        looks.change_tissue(canvas)
+        add_ordinary_things(canvas)
+    for name in faults:
+        FAULTS[name].draw(canvas)
+    if restyle:
+        looks.finish(canvas)
+    pixels = np.round(255 * np.clip(canvas.image, 0, 1)).astype(np.uint8)
+    return Simulation(replace(case.mammogram, pixels=pixels), canvas.labels)

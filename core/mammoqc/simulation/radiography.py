@@ -1,0 +1,108 @@
+"""Faults of technique and equipment: folds, things in the beam, detector bands and blur."""
+
+import cv2
+import numpy as np
+
+from mammoqc.simulation.canvas import Canvas, soften, step
+
+
+def folds(c: Canvas) -> None:
+    """Doubled skin is a bright ridge, with a dark line of trapped air along one side."""
+    start = c.somewhere((0, 0.8), (0, 0.12)) if c.oblique else c.somewhere((0, 0.3), (0, 0.6))
+    angle = c.uniform(1.2, 2.2) if c.chance(0.7) else c.uniform(-0.3, 1.2)
+    for _ in c.times(1, 5):
+        origin = step(start, angle + 1.57, c.uniform(-20, 20) * c.mm)
+        points = c.path(
+            origin, angle + c.uniform(-0.3, 0.3), c.size(50, 130), c.uniform(-0.7, 0.7), 0.1
+        )
+        width = c.size(3, 13)
+        beside = np.array(step((0, 0), angle + c.pick(-1.57, 1.57), width / 2))
+        fading = np.clip(
+            2.5 - 2.5 * c.radius(tuple(points[15]), (np.ptp(points, axis=0).max() * 0.7,) * 2), 0, 1
+        )
+        ridge = soften(c.stroke(points, width), c.uniform(0.1, 0.35) * width) * fading * c.breast
+        air = soften(c.stroke(points + beside, c.size(0.8, 3)), 0.9) * fading * c.breast
+        c.cover(ridge * c.vary(0.5, 1.0))
+        c.cover(air * c.uniform(0.2, 0.9), 0.6 * c.tissue_level)
+        c.mark(ridge + air > 0.35, "fold")
+
+
+def streaks(c: Canvas) -> None:
+    """Many fine bright and dark lines over the muscle, as hair or bunched skin leave."""
+    centre = c.somewhere((0.1, 0.5), (0.08, 0.25)) if c.oblique else c.somewhere((0.05, 0.25))
+    angle = c.uniform(0.9, 2.3)
+    region = np.clip(3 - 3 * c.radius(centre, (c.size(35, 70), c.size(15, 35)), angle), 0, 1)
+    region *= c.breast
+    across = c.axes(centre, angle)[1] + c.clouds(35) * c.size(0.5, 4)
+    profile = c.random.standard_normal(1024).astype(np.float32)
+    lines = soften(profile[(across / c.size(1, 3.5)).astype(int) % 1024], c.uniform(0.7, 1.5))
+    strength = c.vary(0.35, 0.9)
+    c.cover(region * np.clip(lines + 0.4, 0, 1.5) * strength)
+    c.cover(region * np.clip(-lines, 0, 1) * strength * 0.6, 0.6 * c.tissue_level)
+    c.mark(region > 0.5, "fold")
+
+
+def body_part(c: Canvas) -> None:
+    """A chin, shoulder, arm or hand: a large smooth density that enters from an edge."""
+    left, top, width, height = c.box
+    half, reach = (c.size(30, 75), c.size(30, 70)), c.size(22, 60)
+    if c.chance(0.7):
+        centre = left + c.uniform(0, 0.8) * width, c.pick(0, top) + reach - half[1]
+    else:
+        centre = (
+            left + 0.7 * reach - half[0],
+            top + c.pick(c.uniform(0, 0.3), c.uniform(0.7, 1)) * height,
+        )
+    radius = c.radius(centre, half, c.uniform(-0.4, 0.4), c.uniform(1.7, 3)) + c.clouds(40) * 0.04
+    thickness = np.sqrt(np.clip(1 - radius**2, 0, 1))
+    bone = (radius < c.uniform(0, 0.75)) * (0.6 + 0.2 * c.clouds(3))
+    opacity = soften(1 - np.exp(-c.vary(1.5, 7) * thickness - bone), c.uniform(0.7, 2))
+    opacity[:, :left] = 0
+    c.cover(opacity, c.white - c.uniform(0, 0.12))
+    c.mark(opacity > 0.3, "object")
+
+
+def jewellery(c: Canvas) -> None:
+    """A necklace, the rim of spectacles, or a clasp."""
+    start = c.somewhere((0, 0.6), (0, 0.3))
+    points = c.path(start, c.uniform(0, 2.5), c.size(70, 170), c.pick(-1, 1) * c.uniform(1, 6), 0.3)
+    if c.chance(0.5):
+        metal = c.stroke(points, c.size(2, 5))
+    else:
+        bead = c.size(1.3, 3)
+        metal = np.max([c.oval((x, y), (bead, bead)) for x, y in points], axis=0)
+    if c.chance(0.5):
+        metal += c.oval(
+            tuple(points[20]), (c.size(5, 14), c.size(3, 9)), c.uniform(0, 3), c.uniform(1, 6)
+        )
+    c.cover(metal)
+    c.mark(metal > 0.3, "object")
+
+
+def detector_bands(c: Canvas) -> None:
+    """Rows or columns that are dead, saturated or out of calibration."""
+    angle, kind = c.pick(0, np.pi / 2), c.pick("dead", "white", "offset", "striped")
+    for _ in c.times(1, 3):
+        across = c.axes(c.somewhere(), angle)[1]
+        band = np.abs(across) < (c.size(10, 40) if kind == "striped" else c.size(0.8, 12))
+        if kind in ("dead", "white"):
+            c.cover(band.astype(np.float32), 0.0 if kind == "dead" else c.white)
+        else:
+            pattern = (
+                np.sign(np.sin(across / c.size(0.5, 2))) if kind == "striped" else c.pick(-1, 1)
+            )
+            c.image = c.image + band * pattern * np.float32(c.vary(0.1, 0.3)) * c.breast
+        c.mark(band & c.breast, "band")
+
+
+def blur(c: Canvas) -> None:
+    """Movement of several millimetres during the exposure."""
+    if c.chance(0.5):
+        c.image = soften(c.image, c.size(1.5, 3.5))
+    else:
+        reach, angle = round(c.size(3.5, 8)), c.uniform(0, np.pi)
+        trail = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
+        dx, dy = (round(offset) for offset in step((0, 0), angle, reach))
+        cv2.line(trail, (reach - dx, reach - dy), (reach + dx, reach + dy), 1, 2)
+        c.image = cv2.filter2D(c.image, -1, trail / trail.sum())
+    c.mark(c.breast, "blur")

@@ -1,0 +1,59 @@
+"""Teaching the patch classifier."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
+from mammoqc.detectors.patches import TOP_PATCHES
+from mammoqc.progress import tracked
+from mammoqc_training.hardware import training_device
+from mammoqc_training.teaching.examples import Example
+from mammoqc_training.teaching.head import ArtefactHead
+
+BATCH = 16
+
+
+def train_head(
+    examples: Sequence[Example], epochs: int, seed: int, *, hard_negatives: float
+) -> ArtefactHead:
+    """`hard_negatives` weighs each image's most suspect ordinary patches. Keep it at zero while
+    the archive's own outliers are among the examples, or they are learned as ordinary."""
+    device, random = training_device(), np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    sample = _stack([examples[i] for i in random.permutation(len(examples))[:100]], "patches")
+    head = ArtefactHead(sample.mean((0, 1)), sample.std((0, 1)) + 1e-3, 1 + len(ARTEFACTS)).to(
+        device
+    )
+
+    order = np.concatenate([random.permutation(len(examples)) for _ in range(epochs)])
+    steps = np.array_split(order, len(order) // BATCH)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, len(steps), pct_start=0.15)
+    for step in tracked(steps, "Teaching the patch classifier", len(steps)):
+        batch = [examples[i] for i in step]
+        (logits,) = head(_stack(batch, "patches").to(device))
+        optimiser.zero_grad()
+        loss = _loss(logits, _stack(batch, "labels").long().to(device), hard_negatives)
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        schedule.step()
+    return head.cpu().eval()
+
+
+def _loss(logits: Tensor, labels: Tensor, hard_negatives: float) -> Tensor:
+    """Means within each image, so that a loop recorder counts as much as an implant."""
+    losses = torch.nn.functional.cross_entropy(
+        logits.transpose(1, 2), labels, ignore_index=UNSURE, reduction="none"
+    )
+    ordinary = labels == ORDINARY
+    marked = ~ordinary & (labels != UNSURE)
+    missed, false = ((losses * m).sum(1) / m.sum(1).clamp(min=1) for m in (marked, ordinary))
+    worst = (losses * ordinary).topk(TOP_PATCHES).values.mean(1)
+    return (missed + 3 * false + hard_negatives * worst).mean()
+
+
+def _stack(examples: Sequence[Example], name: str) -> Tensor:
+    return torch.from_numpy(np.stack([example.load(name) for example in examples])).float()

@@ -1,0 +1,68 @@
+"""Fitting the patch, placement and exposure detectors into a bundle's folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mammoqc.artefacts import ARTEFACTS
+from mammoqc.detectors.frame import Exposure, Placement
+from mammoqc.detectors.patches import BANK_FILE, HEAD_FILE, PatchSettings
+from mammoqc.progress import say
+from mammoqc_export.backbone import export_backbone
+from mammoqc_export.bank import export_bank
+from mammoqc_export.network import export_network
+from mammoqc_export.parity import check
+from mammoqc_training.cache import Cache, Entry
+from mammoqc_training.settings import TeachingSettings
+from mammoqc_training.split import at_most
+from mammoqc_training.teaching.artefact_training import train_head
+from mammoqc_training.teaching.bank import fit_bank
+from mammoqc_training.teaching.examples import Example, ExampleMaker
+from mammoqc_training.teaching.frame_training import fit_frame_detector
+from mammoqc_training.teaching.suspects import find_suspects
+
+HARD_NEGATIVES = 0.5
+PARITY_IMAGES = 4
+
+
+def fit_taught_detectors(
+    training: Sequence[Entry], cache: Cache, settings: TeachingSettings, seed: int, folder: Path
+) -> dict[str, dict[str, Any]]:
+    """Write the detectors' files and return their settings. Faults are laid on `training` alone."""
+    export_backbone(folder)
+    maker = ExampleMaker(cache, folder, seed)
+    entries = at_most(training, settings.images)
+    real = maker.real(entries)
+    simulated = maker.with_artefacts(entries, settings.simulations)
+
+    suspects = find_suspects(real, simulated, settings.suspect_share, seed)
+    say(f"Keeping {len(suspects)} suspect images out of what is learned as ordinary.")
+
+    def unsuspected(examples: list[Example]) -> list[Example]:
+        return [example for example in examples if example.source.digest not in suspects]
+
+    examples = unsuspected(real + simulated)
+    detectors = {"patches": _fit_patches(examples, settings, seed, folder).model_dump()}
+    if settings.whole_frames:
+        examples += unsuspected(maker.with_frame_faults(entries, settings.simulations // 2))
+        for detector in (Placement, Exposure):
+            detectors[detector.name] = fit_frame_detector(
+                detector, examples, seed, folder
+            ).model_dump()
+    return detectors
+
+
+def _fit_patches(
+    examples: Sequence[Example], settings: TeachingSettings, seed: int, folder: Path
+) -> PatchSettings:
+    sample = np.stack([e.load("patches") for e in examples[-PARITY_IMAGES:]]).astype(np.float32)
+    head = train_head(examples, settings.epochs, seed, hard_negatives=HARD_NEGATIVES)
+    export_network(head, sample, ["logits"], folder / HEAD_FILE)
+
+    bank = fit_bank([example for example in examples if not example.faults], settings.bank, seed)
+    export_bank(bank.mean, bank.projection, bank.patches, folder / BANK_FILE)
+    expected = {"distances": bank.distances(sample), "summary": bank.embed(sample).mean(1)}
+    check(folder / BANK_FILE, sample, expected, "NumPy")
+    return PatchSettings(artefacts=list(ARTEFACTS))

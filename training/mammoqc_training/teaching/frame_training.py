@@ -1,0 +1,60 @@
+"""Teaching the placement and exposure classifiers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mammoqc.detectors.frame import FrameDetector, FrameSettings
+from mammoqc.simulation import FAULTS
+from mammoqc_export.network import export_network
+from mammoqc_training.teaching.examples import Example
+
+HIDDEN = 32
+STEPS = 400
+JITTER = 0.1  # of each feature's spread: it smooths the boundary between faulty and ordinary
+
+
+class FrameClassifier(nn.Module):
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, features: Tensor, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", features.mean(0))
+        self.register_buffer("spread", features.std(0) + 1e-3)
+        self.layers = nn.Sequential(
+            nn.Linear(features.shape[1], HIDDEN), nn.GELU(), nn.Linear(HIDDEN, classes)
+        )
+
+    def forward(self, features: Tensor) -> tuple[Tensor]:
+        scaled = (features - self.mean) / self.spread
+        return (
+            self.layers(scaled + JITTER * torch.randn_like(scaled) if self.training else scaled),
+        )
+
+
+def fit_frame_detector(
+    detector: type[FrameDetector], examples: Sequence[Example], seed: int, folder: Path
+) -> FrameSettings:
+    """Other sorts of fault count as ordinary here, but not paddles, which can cut off a breast."""
+    faults = [name for name, fault in FAULTS.items() if fault.category == detector.category]
+    usable = [e for e in examples if all(FAULTS[name].category != "paddle" for name in e.faults)]
+    features = torch.from_numpy(np.stack([example.load(detector.name) for example in usable]))
+    labels = torch.tensor(
+        [next((1 + faults.index(name) for name in e.faults if name in faults), 0) for e in usable]
+    )
+
+    torch.manual_seed(seed)
+    classifier = FrameClassifier(features, 1 + len(faults))
+    optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, STEPS)
+    for _ in range(STEPS):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(classifier(features)[0], labels).backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        schedule.step()
+    export_network(classifier, features[::50].numpy(), ["logits"], folder / f"{detector.name}.onnx")
+    return FrameSettings(faults=faults)
