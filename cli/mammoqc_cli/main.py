@@ -6,6 +6,7 @@ import typer
 
 from mammoqc.errors import MammoqcError
 from mammoqc_cli.score import score
+from mammoqc_cli.service import commands as service
 from mammoqc_cli.train import train
 
 EXTRAS = {
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(score)
+app.add_typer(service)
 
 
 def run() -> None:

@@ -1,0 +1,113 @@
+"""`mammoqc serve`, the roles of a cluster, and what an administrator needs beside them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from mammoqc.errors import MammoqcError
+
+Model = Annotated[Path | None, Option(help="A model bundle.")]
+DataDir = Annotated[
+    Path | None, Option(help="For the database and spool.", show_default="mammoqc-data")
+]
+Host = Annotated[str | None, Option(help="The address to listen on.", show_default="127.0.0.1")]
+HttpPort = Annotated[int | None, Option(show_default="8000")]
+DicomPort = Annotated[int | None, Option(show_default="11112")]
+ProbePort = Annotated[int | None, Option(help="Answer /healthz and /readyz here.")]
+Provider = Annotated[Literal["cpu", "cuda"] | None, Option(show_default="cpu")]
+Workers = Annotated[int | None, Option(help="Scoring processes.", show_default="1")]
+RedisUrl = Annotated[str | None, Option(help="The broker: redis://HOST:PORT/0.")]
+DatabaseUrl = Annotated[str | None, Option(help="postgresql://HOST/NAME.", show_default="SQLite")]
+Spool = Annotated[str | None, Option(help="A folder, or s3://BUCKET/PREFIX.")]
+
+commands = Typer()
+_MORE = "Each option is also a MAMMOQC_* variable, and docs/settings.md lists many more."
+
+
+@commands.command(epilog=_MORE)
+def serve(
+    model: Model = None,
+    data_dir: DataDir = None,
+    host: Host = None,
+    http_port: HttpPort = None,
+    dicom_port: DicomPort = None,
+    provider: Provider = None,
+    workers: Workers = None,
+) -> None:
+    """Run the DICOM listener, the REST API and the workers on this machine."""
+    _run("serve", locals())
+
+
+@commands.command(epilog=_MORE)
+def api(
+    redis_url: RedisUrl = None,
+    database_url: DatabaseUrl = None,
+    spool: Spool = None,
+    data_dir: DataDir = None,
+    host: Host = None,
+    http_port: HttpPort = None,
+) -> None:
+    """Run the REST API of a cluster."""
+    _run("api", locals())
+
+
+@commands.command(epilog=_MORE)
+def listener(
+    redis_url: RedisUrl = None,
+    database_url: DatabaseUrl = None,
+    spool: Spool = None,
+    data_dir: DataDir = None,
+    host: Host = None,
+    dicom_port: DicomPort = None,
+    probe_port: ProbePort = None,
+) -> None:
+    """Run a DICOM listener of a cluster."""
+    _run("listener", locals())
+
+
+@commands.command(epilog=_MORE)
+def worker(
+    model: Model = None,
+    redis_url: RedisUrl = None,
+    database_url: DatabaseUrl = None,
+    spool: Spool = None,
+    data_dir: DataDir = None,
+    provider: Provider = None,
+    probe_port: ProbePort = None,
+) -> None:
+    """Run a Celery worker of a cluster."""
+    _run("worker", locals())
+
+
+@commands.command()
+def token(
+    name: Annotated[str, Argument(help="Who will use it. The audit log shows this name.")],
+    scope: Annotated[
+        list[str], Option(help="submit, read, review, metrics or admin. Repeat it for several.")
+    ],
+) -> None:
+    """Make an API token."""
+    from mammoqc_service.tokens import issue
+
+    try:
+        secret, entry = issue(name, scope)
+    except ValueError as error:
+        raise MammoqcError(f"cannot make that token: {error}") from None
+    print(f"For the caller:  Authorization: Bearer {secret}")
+    print(f"For the service: MAMMOQC_API_TOKENS={entry}")
+
+
+@commands.command()
+def adopt_spool(
+    database_url: DatabaseUrl = None, spool: Spool = None, data_dir: DataDir = None
+) -> None:
+    """Tie the database to a new spool, after the old one was lost."""
+    _run("adopt_spool", locals())
+
+
+def _run(role: str, options: dict[str, Any]) -> None:
+    from mammoqc_service import roles
+    from mammoqc_service.settings import Settings
+
+    getattr(roles, role)(Settings.load(**options))

@@ -1,0 +1,74 @@
+"""Celery over Redis. A message only says that there is work, so losing one loses nothing."""
+
+import threading
+from collections.abc import Callable
+
+import redis
+from celery import Celery
+
+from mammoqc.errors import MammoqcError
+from mammoqc_service import logs
+
+QUEUE = "mammoqc"
+_TASK = "mammoqc.work"
+_MOST_WAITING = 100  # messages; more would wake nobody else
+_TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2}
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        try:
+            self._redis = redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2)
+        except ValueError:
+            raise MammoqcError("bad setting. MAMMOQC_REDIS_URL: not a Redis URL") from None
+        self._app = Celery("mammoqc", broker=url)
+        self._app.conf.update(
+            task_default_queue=QUEUE,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            broker_transport_options={**_TIMEOUTS, "visibility_timeout": 60},
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            worker_prefetch_multiplier=1,
+            worker_enable_remote_control=False,
+        )
+        if url.startswith("rediss://") and "ssl_" not in url:  # Celery would verify nothing
+            self._app.conf.broker_use_ssl = {"ssl_cert_reqs": "required"}
+        self._wanted = threading.Event()
+        threading.Thread(target=self._publish, daemon=True).start()
+
+    def wake_workers(self) -> None:
+        """Returns at once: a slow or absent Redis never holds up an acknowledgement."""
+        self._wanted.set()
+
+    def consume(self, work: Callable[[], None]) -> None:
+        """Run a Celery worker on a thread of this process, where the model is loaded."""
+        self._app.task(name=_TASK, shared=False)(lambda: work())
+        celery = self._app.WorkController(
+            pool="solo",
+            concurrency=1,
+            use_eventloop=False,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        threading.Thread(target=celery.start, daemon=True).start()
+
+    def check(self) -> None:
+        try:
+            self._redis.ping()
+        except redis.RedisError as error:
+            raise MammoqcError(f"Redis is unavailable ({type(error).__name__})") from None
+
+    def _publish(self) -> None:
+        failing = False
+        while self._wanted.wait():
+            self._wanted.clear()
+            try:
+                if self._redis.llen(QUEUE) < _MOST_WAITING:
+                    self._app.send_task(_TASK)
+                failing = False
+            except Exception as error:
+                if not failing:
+                    logs.warning("broker_unavailable", error=type(error).__name__)
+                failing = True

@@ -1,0 +1,82 @@
+"""Telling whether two files are the same image, without decoding them.
+
+The digests are stored. Changing how they are made would have every old image count as new.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from mammoqc.mammogram import Header, Unjudged
+from mammoqc.reading import attributes, limits
+from mammoqc.reading.container import UNDEFINED_LENGTH, Container
+
+_LAYOUT = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "PhotometricInterpretation")
+_FILE_META = b"DICM\2\0\0\0UL\4\0"
+_ITEM = b"\xfe\xff\x00\xe0"
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    identity: str  # of the instance and study UIDs, the pixel data, and what the header decides
+    header_digest: str  # of what comes before the pixel data
+    transfer_syntax: str | None
+
+
+def fingerprint(path: Path, read: Header | Unjudged) -> Fingerprint:
+    """`read` is what `read_header` gave."""
+    header, status = (read.header, read.status) if isinstance(read, Unjudged) else (read, "")
+    with path.open("rb") as file:
+        dicom = Container(file)
+        syntax = attributes.text(dicom.dataset.file_meta, "TransferSyntaxUID")
+        start, header_digest = _after_file_meta(file), ""
+        if dicom.pixels and dicom.stream is file:  # and not deflated
+            header_digest = _digest(_bytes(file, dicom.pixels.offset - start))
+            file.seek(dicom.pixels.offset)
+            layout = [attributes.text(dicom.dataset, name) for name in _LAYOUT]
+            content = [*layout, _digest(_pixel_data(file, dicom.pixels.length))]
+        elif status == "skipped" and header.sop_instance_uid:
+            content = []  # a report or the like, of which only the header's facts are kept
+        else:
+            content = [_digest(_bytes(file, path.stat().st_size))]
+    facts = json.dumps([header.sop_instance_uid, header.study_instance_uid, status, *content])
+    return Fingerprint(_digest([facts.encode()]), header_digest, syntax or None)
+
+
+def _after_file_meta(file: BinaryIO) -> int:
+    """Move past what depends on the route that the file took."""
+    file.seek(128)
+    head = file.read(16)
+    return file.seek(144 + int.from_bytes(head[12:], "little") if head[:12] == _FILE_META else 0)
+
+
+def _pixel_data(file: BinaryIO, length: int) -> Iterator[bytes]:
+    """The same bytes however they are cut into fragments, and with any offset table."""
+    if length != UNDEFINED_LENGTH:
+        yield from _bytes(file, length)
+        return
+    for number in range(limits.FRAGMENTS):
+        if (head := file.read(8))[:4] != _ITEM:
+            return
+        length = int.from_bytes(head[4:], "little")
+        if number:
+            yield from _bytes(file, length)
+        else:
+            file.seek(length, os.SEEK_CUR)
+
+
+def _bytes(file: BinaryIO, length: int) -> Iterator[bytes]:
+    while length > 0 and (chunk := file.read(min(length, 1 << 20))):
+        length -= len(chunk)
+        yield chunk
+
+
+def _digest(chunks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,180 @@
+"""The one way in, for every route: a file and a row, both durable, and only then an answer."""
+
+import os
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from mammoqc.mammogram import Header, Unjudged
+from mammoqc.reading import read_header
+from mammoqc.result import Result
+from mammoqc_service import logs
+from mammoqc_service.errors import TooLarge, Unavailable
+from mammoqc_service.fingerprint import Fingerprint, fingerprint
+from mammoqc_service.settings import MB
+from mammoqc_service.spool.folder import disk_errors
+from mammoqc_service.storage import Storage
+from mammoqc_service.store import audit, jobs, results, retention, workers
+from mammoqc_service.store.audit import Actor
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.images import FACTS, requeue
+from mammoqc_service.store.jobs import Priority
+from mammoqc_service.store.schema import images
+
+Route = Literal["dicom", "rest"]
+_SPACE_CHECK_BYTES = 32 * MB
+
+
+class Incoming:
+    """A file on its way in. It is removed on closing, unless the spool has taken it."""
+
+    def __init__(self, storage: Storage) -> None:
+        storage.check_space()
+        self._storage, self.size = storage, 0
+        with disk_errors():
+            descriptor, name = tempfile.mkstemp(dir=storage.spool.incoming)
+        self._file, self.path = os.fdopen(descriptor, "wb"), Path(name)
+
+    def write(self, data: bytes) -> None:
+        before, self.size = self.size, self.size + len(data)
+        if self.size > (limit := self._storage.settings.max_image_mb) * MB:
+            raise TooLarge(f"the image is larger than {limit} MB")
+        if before // _SPACE_CHECK_BYTES != self.size // _SPACE_CHECK_BYTES:
+            self._storage.check_space()
+        with disk_errors():
+            self._file.write(data)
+
+    def complete(self) -> Path:
+        with disk_errors():
+            self._file.close()
+        return self.path
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+        with suppress(OSError):
+            self.path.unlink()
+
+
+@dataclass(frozen=True)
+class Origin:
+    route: Route
+    actor: Actor
+    priority: Priority
+
+
+class Intake:
+    def __init__(self, storage: Storage, wake_workers: Callable[[], None]) -> None:
+        self.storage, self.wake_workers = storage, wake_workers
+        self._settings = storage.settings
+        self._parsing = threading.Semaphore(4)  # caps the memory that headers take
+
+    def accept(self, incoming: Incoming, origin: Origin) -> int:
+        """Give the image's number once it is durable, or raise Unavailable."""
+        path = incoming.complete()
+        with self._parsing, disk_errors():
+            read = read_header(path)
+            if isinstance(read, Unjudged) and read.reason_code == "unreadable_file":
+                raise Unavailable("spool", "the file cannot be read back from the disk")
+            prints = fingerprint(path, read)
+
+        with self.storage.database.read() as tx:
+            known, skip = _find(tx, prints), _skip(tx, read)
+            needs_file = _worth_retrying(known, prints) if known else skip is None
+            if needs_file:
+                self.check_backlog(tx, origin.priority)
+        # A crash or an error from here on leaves a file without a row, which upkeep deletes.
+        key = self.storage.new_key() if needs_file else None
+        if key:
+            self.storage.spool.put(key, path)
+
+        with self.storage.database.write() as tx:
+            tally = Tally()
+            if known := _find(tx, prints):
+                seq, id = known.seq, known.id
+                self._repeat(tx, known, prints, key, origin.priority)
+            elif key or skip:
+                seq, id = self._insert(tx, read, prints, key, origin)
+                if skip and not key:
+                    verdict = results.Verdict(skip)
+                    results.append(tx, seq, verdict, tally, self._settings.max_devices)
+                else:
+                    jobs.enqueue(tx, seq, origin.priority)
+            else:
+                raise Unavailable("database", "the image was being erased as it arrived again")
+            tally.add("received", origin.route, "duplicate" if known else "new")
+            tally.save(tx)
+            audit.record(tx, origin.actor, "submit", [id])
+        if key:
+            self.wake_workers()
+        logs.info("received", id=id, route=origin.route, duplicate=bool(known), bytes=incoming.size)
+        return int(seq)
+
+    def check_backlog(self, tx: Transaction, priority: Priority) -> None:
+        if jobs.backlog(tx, priority) >= self._settings.max_backlog:
+            raise Unavailable("backlog", "too many images wait to be scored")
+
+    def _insert(
+        self,
+        tx: Transaction,
+        read: Header | Unjudged,
+        prints: Fingerprint,
+        key: str | None,
+        origin: Origin,
+    ) -> tuple[int, str]:
+        header, id = read.header if isinstance(read, Unjudged) else read, uuid.uuid4().hex
+        facts = {name: _text(getattr(header, name)) for name in (*FACTS, "series_instance_uid")}
+        names = f"device:{header.device}", f"institution:{header.site}", origin.actor.name
+        sites = self._settings.sites
+        facts["site"] = next((sites[name] for name in names if name in sites), facts["site"])
+        arrival = {"received_at": tx.now, "route": origin.route, "sender": origin.actor.name}
+        state = {"id": id, "spool_key": key, "revision": 0, "status": "queued"}
+        row = {**state, **arrival, **facts, **asdict(prints)}
+        return tx.run(sa.insert(images).returning(images.c.seq), row).scalar_one(), id
+
+    def _repeat(
+        self,
+        tx: Transaction,
+        known: sa.Row[Any],
+        prints: Fingerprint,
+        key: str | None,
+        priority: Priority,
+    ) -> None:
+        jobs.promote(tx, known.seq, priority)
+        if key and _worth_retrying(known, prints):
+            this = images.c.seq == known.seq
+            retention.give_up_files(tx, [known.seq])
+            tx.run(sa.update(images).where(this), {"spool_key": key, **asdict(prints)})
+            requeue(tx, this, priority)
+        elif key:  # another sender was quicker
+            retention.discard(tx, key)
+
+
+def _find(tx: Transaction, prints: Fingerprint) -> sa.Row[Any] | None:
+    return tx.run(sa.select(images).where(images.c.identity == prints.identity)).first()
+
+
+def _worth_retrying(known: sa.Row[Any], prints: Fingerprint) -> bool:
+    """It failed, and now comes with another header or after its file has gone."""
+    changed = known.spool_key is None or known.header_digest != prints.header_digest
+    return bool(known.status == "failed" and changed)
+
+
+def _skip(tx: Transaction, read: Header | Unjudged) -> Result | None:
+    """The result of a file that its header rules out, which then need not be spooled."""
+    if isinstance(read, Unjudged) and read.status == "skipped":
+        return Result.unjudged(read, model) if (model := workers.model_in_use(tx)) else None
+    return None
+
+
+def _text(value: str | None) -> str | None:
+    """What both databases can store and index."""
+    return value and str(value).replace("\0", "")[:256].encode(errors="replace").decode()

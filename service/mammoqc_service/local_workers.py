@@ -1,0 +1,126 @@
+"""The worker processes of `serve`: started, woken, restarted and stopped."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from mammoqc.errors import MammoqcError
+from mammoqc_service import logs
+from mammoqc_service.settings import Settings
+
+_SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+_LONGEST_BACKOFF = 30
+
+
+class LocalWorkers:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._children = [_Child(settings) for _ in range(settings.workers)]
+        self._stopping, self._replacing = threading.Event(), threading.Lock()
+
+    def wait_until_ready(self) -> None:
+        """Raise what kept a worker from starting, such as a bad bundle or missing CUDA."""
+        for place, child in enumerate(self._children):
+            child.wait_until_ready()
+            threading.Thread(target=self._supervise, args=[place], daemon=True).start()
+
+    def wake(self) -> None:
+        for child in self._children:
+            child.wake()
+
+    def check(self) -> None:
+        if not any(child.ready and child.process.exitcode is None for child in self._children):
+            raise MammoqcError("no worker is running")
+
+    def stop(self) -> None:
+        with self._replacing:
+            self._stopping.set()
+        deadline = time.monotonic() + self._settings.drain_seconds
+        for child in self._children:
+            child.process.terminate()
+        for child in self._children:
+            child.process.join(max(deadline - time.monotonic(), 0))
+            child.process.kill()
+
+    def _supervise(self, place: int) -> None:
+        backoff = 0
+        while True:
+            self._children[place].process.join()
+            if self._stopping.wait(backoff):
+                return
+            logs.warning("worker_restarting", exit_code=self._children[place].process.exitcode)
+            with self._replacing:
+                if self._stopping.is_set():
+                    return
+                self._children[place] = _Child(self._settings)
+            try:
+                self._children[place].wait_until_ready()
+                backoff = 0
+            except Exception as error:
+                logs.failure("worker_not_started", error)
+                backoff = min(2 * backoff + 1, _LONGEST_BACKOFF)
+
+
+class _Child:
+    def __init__(self, settings: Settings) -> None:
+        self.ready = False
+        self._line, theirs = _SPAWN.Pipe()
+        with theirs:
+            self.process = _SPAWN.Process(target=_work, args=(settings, theirs))
+            self.process.start()
+
+    def wait_until_ready(self) -> None:
+        try:
+            error = self._line.recv()
+        except (EOFError, OSError):
+            error = MammoqcError("a worker died as it started")
+        if error:
+            raise error
+        os.set_blocking(self._line.fileno(), False)
+        self.ready = True
+
+    def wake(self) -> None:
+        if self.ready:
+            with suppress(OSError):  # it is dead, or has many calls waiting already
+                os.write(self._line.fileno(), b"!")
+
+
+def _work(settings: Settings, line: Connection) -> None:
+    stop, woken = threading.Event(), threading.Event()
+
+    def finish(*_: object) -> None:
+        stop.set()
+        woken.set()
+
+    def listen() -> None:
+        with suppress(OSError):
+            while os.read(line.fileno(), 4096):
+                woken.set()
+        finish()  # the parent is gone
+
+    def pause(seconds: float) -> None:
+        woken.wait(seconds)
+        woken.clear()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=finish).start())
+    threading.Thread(target=listen, daemon=True).start()
+    logs.configure("worker", settings.log_level)
+    try:
+        from mammoqc_service.worker import Worker  # keeps ONNX Runtime out of the parent
+
+        worker = Worker(settings, stop)
+        with worker.running():
+            line.send(None)
+            worker.work_until_stopped(pause)
+    except (MammoqcError, ModuleNotFoundError) as error:
+        with suppress(OSError):
+            line.send(MammoqcError(str(error)) if isinstance(error, MammoqcError) else error)
+        sys.exit(1)
+    except ConnectionError:  # the parent died while this one started
+        sys.exit(1)

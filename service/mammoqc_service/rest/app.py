@@ -1,0 +1,56 @@
+"""The application, and how errors become responses. No response repeats what the caller sent."""
+
+import threading
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+
+from mammoqc_service.errors import TooLarge, Unavailable
+from mammoqc_service.health import Health
+from mammoqc_service.intake import Intake
+from mammoqc_service.rest import admin, images, monitoring
+from mammoqc_service.rest.common import Ambiguous, Parts
+from mammoqc_service.rest.guard import Guard
+
+RETRY_AFTER_SECONDS = 10
+
+
+def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI:
+    app = FastAPIOffline(  # /docs loads nothing from the internet
+        title="mammoqc",
+        summary="Technical quality control of screening mammograms",
+        version=version("mammoqc"),
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry=dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False),
+    )
+    app.state.parts = Parts(intake, intake.storage, intake.storage.database, health, stop)
+    app.add_middleware(Guard, storage=intake.storage)
+    for module in (images, admin, monitoring):
+        app.include_router(module.router)
+
+    @app.exception_handler(Unavailable)
+    async def unavailable(_: Request, error: Unavailable) -> JSONResponse:
+        retry = {"Retry-After": str(RETRY_AFTER_SECONDS)}
+        return JSONResponse({"detail": f"Try again later: {error}."}, 503, retry)
+
+    @app.exception_handler(TooLarge)
+    async def too_large(_: Request, error: TooLarge) -> JSONResponse:
+        return JSONResponse({"detail": f"Refused: {error}."}, 413)
+
+    @app.exception_handler(Ambiguous)
+    async def ambiguous(_: Request, error: Ambiguous) -> JSONResponse:
+        detail = "Several images have this SOP Instance UID. Use one of their ids."
+        return JSONResponse({"detail": detail, "ids": error.ids}, 409)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        faults = (f"{fault['loc'][1]}: {fault['msg']}" for fault in error.errors())
+        return JSONResponse({"detail": "; ".join(faults)}, 422)
+
+    return app

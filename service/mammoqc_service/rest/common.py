@@ -1,0 +1,103 @@
+"""What the routes share: the service, the caller, parameter types and errors."""
+
+import threading
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Path, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
+
+from mammoqc_service import tokens
+from mammoqc_service.health import Health
+from mammoqc_service.intake import Intake
+from mammoqc_service.storage import Storage
+from mammoqc_service.store import audit, images
+from mammoqc_service.store.audit import Actor
+from mammoqc_service.store.database import Database, Transaction
+
+PRINTABLE = r"^[^\x00-\x1f]+$"
+ImageName = Annotated[
+    str, Path(max_length=256, pattern=PRINTABLE, description="An id or a SOP Instance UID")
+]
+StudyUid = Annotated[str, Path(max_length=256, pattern=PRINTABLE)]
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="A `next_cursor`")]
+Responses = dict[int | str, dict[str, Any]]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+@dataclass(frozen=True)
+class Parts:
+    intake: Intake
+    storage: Storage
+    database: Database
+    health: Health
+    stop: threading.Event
+
+
+class Problem(BaseModel):
+    detail: str
+    ids: list[str] | None = None
+
+
+class Ambiguous(Exception):
+    def __init__(self, ids: list[str]) -> None:
+        self.ids = ids
+
+
+def problems(*statuses: int) -> Responses:
+    meanings = {
+        400: "The body holds no file, or several",
+        401: "The token is missing or unknown",
+        403: "The token lacks the scope, or the request comes from where it may not",
+        404: "There is no such thing, or no longer",
+        408: "The body stopped arriving",
+        409: "The UID names several images (see `ids`), or this cannot be done now",
+        413: "The image is too large",
+        422: "A parameter is invalid",
+        503: "Try again after `Retry-After` seconds",
+    }
+    return {status: {"model": Problem, "description": meanings[status]} for status in statuses}
+
+
+async def _parts(request: Request) -> Parts:
+    parts: Parts = request.app.state.parts
+    return parts
+
+
+Service = Annotated[Parts, Depends(_parts)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def _allowed(scope: tokens.Scope) -> Any:
+    def caller(request: Request, service: Service, bearer: _Bearer) -> Actor:
+        known = service.storage.settings.api_tokens
+        token = (bearer and tokens.identify(bearer.credentials, known)) if known else tokens.LOCAL
+        if not token:
+            service.storage.count_refusal("rest", "token")
+            raise HTTPException(401, "A valid token is needed.", {"WWW-Authenticate": "Bearer"})
+        actor = Actor(f"token:{token.name}", request.client.host if request.client else None)
+        if scope not in token.scopes:
+            with service.database.write() as tx:
+                audit.record(tx, actor, "denied")
+            raise HTTPException(403, f"This needs a token with the scope '{scope}'.")
+        return actor
+
+    return Depends(caller)
+
+
+Submitter = Annotated[Actor, _allowed("submit")]
+Reader = Annotated[Actor, _allowed("read")]
+Reviewer = Annotated[Actor, _allowed("review")]
+Scraper = Annotated[Actor, _allowed("metrics")]
+Admin = Annotated[Actor, _allowed("admin")]
+
+
+def find(tx: Transaction, name: str) -> tuple[int, str]:
+    """The number and id of the one image that has this name."""
+    found = images.named(tx, name)
+    if len(found) > 1:
+        raise Ambiguous(list(found.values()))
+    if not found:
+        raise HTTPException(404, "There is no such image.")
+    return found.popitem()

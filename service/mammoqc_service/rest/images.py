@@ -1,0 +1,217 @@
+"""Submitting images and reading their results."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import AfterValidator, BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from mammoqc.result import Category, Outcome, Status
+from mammoqc_service import logs
+from mammoqc_service.errors import TooLarge, Unavailable
+from mammoqc_service.intake import Incoming, Origin
+from mammoqc_service.rest import upload
+from mammoqc_service.rest.common import (
+    PRINTABLE,
+    Cursor,
+    ImageName,
+    Limit,
+    Parts,
+    Reader,
+    Reviewer,
+    Service,
+    StudyUid,
+    Submitter,
+    find,
+    problems,
+)
+from mammoqc_service.store import audit, images, jobs
+from mammoqc_service.store.audit import Actor
+from mammoqc_service.store.images import ImageResult
+from mammoqc_service.store.jobs import Priority
+
+router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 422, 503))
+
+
+def _in_utc(moment: datetime) -> datetime:
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    earliest, latest = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+    return min(max(moment, earliest), latest)
+
+
+Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the result")]
+Text = Annotated[str | None, Query(max_length=256, pattern=PRINTABLE)]
+Since = Annotated[
+    Annotated[datetime, AfterValidator(_in_utc)] | None,
+    Query(description="Received at or after this time; UTC unless it has a zone"),
+]
+
+
+class Page(BaseModel):
+    items: list[ImageResult]
+    next_cursor: str | None = Field(description="Null on the last page")
+
+
+class Study(BaseModel):
+    """The images received so far. More may come."""
+
+    study_instance_uid: str
+    outcome: Outcome = Field(
+        description="flag if any image is flagged; pass if some are scored and none waits or failed"
+    )
+    counts: dict[Status, int]
+    flagged: bool | None
+    images: list[ImageResult]
+
+
+@router.post(
+    "/images",
+    responses={
+        202: {"model": ImageResult, "description": "Queued"},
+        **problems(400, 404, 408, 413),
+    },
+    openapi_extra=upload.BODY_SCHEMA,
+)
+async def submit_image(
+    request: Request, response: Response, service: Service, actor: Submitter, wait: Wait = 0
+) -> ImageResult:
+    """Store one image. Both 200 and 202 mean that it is durable. Sending it again is harmless."""
+    origin = Origin("rest", actor, Priority.AWAITED if wait else Priority.LIVE)
+    try:
+        with closing(await run_in_threadpool(Incoming, service.storage)) as incoming:
+            await upload.receive(request, incoming, service.storage.settings)
+            seq = await run_in_threadpool(service.intake.accept, incoming, origin)
+    except (Unavailable, TooLarge) as error:
+        cause = error.cause if isinstance(error, Unavailable) else "too_large"
+        service.storage.count_refusal("rest", cause)
+        logs.warning("refused", route="rest", cause=cause, error=str(error))
+        raise
+    await _wait(request, service, seq, wait)
+    result = await run_in_threadpool(_read, service, seq, None)
+    response.status_code = 202 if result.status == "queued" else 200
+    response.headers["Location"] = f"/v1/images/{result.id}"
+    return result
+
+
+@router.get("/images")
+def list_images(
+    service: Service,
+    actor: Reader,
+    flagged: bool | None = None,
+    status: Status | None = None,
+    category: Annotated[Category | None, Query(description="Among the hints")] = None,
+    site: Text = None,
+    device: Text = None,
+    since: Since = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Page:
+    """Results, newest first."""
+    filters = {"flagged": flagged, "status": status, "site": site, "device": device}
+    equal: dict[str, object] = {name: value for name, value in filters.items() if value is not None}
+    with service.database.read() as tx:
+        items, last = images.page(
+            tx, equal, category, since, int(cursor) if cursor else None, limit
+        )
+    with service.database.write() as tx:
+        audit.record(tx, actor, "list", [item.id for item in items])
+    return Page(items=items, next_cursor=None if last is None else str(last))
+
+
+@router.get("/images/{id}", responses=problems(404, 409))
+async def get_image(
+    request: Request, service: Service, actor: Reader, id: ImageName, wait: Wait = 0
+) -> ImageResult:
+    """The latest result. Waiting for it moves the image to the head of the queue."""
+
+    def look_up() -> int:
+        with service.database.write() if wait else service.database.read() as tx:
+            seq, _ = find(tx, id)
+            if wait:
+                jobs.promote(tx, seq, Priority.AWAITED)
+            return seq
+
+    seq = await run_in_threadpool(look_up)
+    await _wait(request, service, seq, wait)
+    return await run_in_threadpool(_read, service, seq, actor)
+
+
+@router.get("/images/{id}/revisions", responses=problems(404, 409))
+def list_revisions(service: Service, actor: Reader, id: ImageName) -> list[ImageResult]:
+    """Every result that the image has had, oldest first, each with its model."""
+    with service.database.write() as tx:
+        seq, image_id = find(tx, id)
+        audit.record(tx, actor, "read", [image_id])
+        return images.revisions(tx, seq)
+
+
+def _picture_route(kind: Literal["preview", "heat"], media_type: str, text: str) -> None:
+    content: dict[str, Any] = {"content": {media_type: {}}}
+
+    @router.get(
+        f"/images/{{id}}/{kind}",
+        name=f"get_{kind}",
+        description=f"{text}, over the whole frame and in the orientation of the stored image.",
+        response_class=Response,
+        responses={200: content, **problems(404, 409)},
+    )
+    def get_picture(service: Service, actor: Reviewer, id: ImageName) -> Response:
+        with service.database.write() as tx:
+            seq, image_id = find(tx, id)
+            if (picture := images.picture(tx, seq, kind)) is None:
+                raise HTTPException(404, "The image was not scored, or its preview has expired.")
+            audit.record(tx, actor, "view", [image_id])
+        return Response(picture, media_type=media_type)
+
+
+_picture_route("preview", "image/jpeg", "A small copy")
+_picture_route("heat", "image/png", "Where the image is unusual")
+
+
+@router.get("/studies/{study_instance_uid}", responses=problems(404))
+def get_study(service: Service, actor: Reader, study_instance_uid: StudyUid) -> Study:
+    """A study's images, summed up."""
+    with service.database.write() as tx:
+        if not (found := images.of_study(tx, study_instance_uid)):
+            raise HTTPException(404, "There is no such study.")
+        audit.record(tx, actor, "read", [image.id for image in found])
+    counts = Counter(image.status for image in found)
+    outcome: Outcome = "unjudged"
+    if any(image.flagged for image in found):
+        outcome = "flag"
+    elif counts["scored"] and not counts["queued"] and not counts["failed"]:
+        outcome = "pass"
+    return Study(
+        study_instance_uid=study_instance_uid,
+        outcome=outcome,
+        counts=counts,
+        flagged=None if outcome == "unjudged" else outcome == "flag",
+        images=found,
+    )
+
+
+def _read(service: Parts, seq: int, reader: Actor | None) -> ImageResult:
+    with service.database.write() if reader else service.database.read() as tx:
+        if (result := images.get(tx, seq)) is None:
+            raise HTTPException(404, "The image was erased meanwhile.")
+        if reader:
+            audit.record(tx, reader, "read", [result.id])
+        return result
+
+
+async def _wait(request: Request, service: Parts, seq: int, seconds: float) -> None:
+    def pending() -> bool:
+        with suppress(Unavailable), service.database.read() as tx:
+            return images.is_pending(tx, seq)
+        return True
+
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < seconds and await run_in_threadpool(pending):
+        if service.stop.is_set() or await request.is_disconnected():
+            return
+        await asyncio.sleep(min(0.01 + waited / 10, 0.5, seconds - waited))

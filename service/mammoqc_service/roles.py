@@ -1,0 +1,177 @@
+"""The four commands: what each starts, and the order in which it stops."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from mammoqc.errors import MammoqcError
+from mammoqc_service import logs, upkeep
+from mammoqc_service.errors import Unavailable
+from mammoqc_service.health import (
+    Checks,
+    Health,
+    check_workers,
+    intake_checks,
+    serve_probes,
+    storage_checks,
+)
+from mammoqc_service.intake import Intake
+from mammoqc_service.local_workers import LocalWorkers
+from mammoqc_service.network import listen
+from mammoqc_service.settings import Settings, misspelt
+from mammoqc_service.storage import Storage
+
+if TYPE_CHECKING:
+    from mammoqc_service.broker import Broker
+
+
+class Door(Protocol):
+    """A server through which images come in."""
+
+    def start(self) -> None: ...
+
+    def close(self) -> None:
+        """Take nothing new, and return at once."""
+
+    def join(self) -> None:
+        """Wait, for at most the drain time since `close`, for what is under way."""
+
+
+def serve(settings: Settings) -> None:
+    stop = _begin("serve", settings)
+    _require_guards(settings, "api_tokens", "allowed_aes")
+    with _http_port(settings) as http, _dicom_port(settings) as dicom, ExitStack() as stack:
+        workers = LocalWorkers(settings)  # they load the model while the rest starts
+        stack.callback(workers.stop)
+        intake = Intake(Storage(settings), workers.wake)
+        health = Health({**intake_checks(intake), "workers": workers.check}, {}, stop)
+        doors = [_listener(dicom, intake), _api(http, intake, health, stop)]
+        workers.wait_until_ready()
+        _run(doors, intake.storage, stop, http=settings.http_port, dicom=settings.dicom_port)
+
+
+def api(settings: Settings) -> None:
+    stop = _begin("api", settings)
+    _require_guards(settings, "api_tokens")
+    with _http_port(settings) as http:
+        intake, health = _cluster_intake(settings, stop)
+        _run([_api(http, intake, health, stop)], intake.storage, stop, http=settings.http_port)
+
+
+def listener(settings: Settings) -> None:
+    stop = _begin("listener", settings)
+    _require_guards(settings, "allowed_aes")
+    with _dicom_port(settings) as dicom:
+        intake, health = _cluster_intake(settings, stop)
+        door = _listener(dicom, intake)
+        _probes(settings, health)
+        _run([door], intake.storage, stop, dicom=settings.dicom_port)
+
+
+def worker(settings: Settings) -> None:
+    stop = _begin("worker", settings)
+    broker = _broker(settings)
+    from mammoqc_service.worker import Worker
+
+    scorer = Worker(settings, stop)
+    with scorer.running():
+        _probes(settings, Health(storage_checks(scorer.storage), {"broker": broker.check}, stop))
+        broker.consume(scorer.drain)
+        scorer.work_until_stopped(stop.wait)
+    logs.info("stopped")
+
+
+def adopt_spool(settings: Settings) -> None:
+    os.umask(0o077)
+    Storage(settings, adopt_spool=True)
+
+
+def _begin(role: str, settings: Settings) -> threading.Event:
+    os.umask(0o077)
+    logs.configure(role, settings.log_level)
+    for name, meant in misspelt().items():
+        logs.warning("unknown_setting", name=name, did_you_mean=meant)
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # On a thread, as the handler may interrupt this one while it holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
+def _require_guards(settings: Settings, *names: str) -> None:
+    missing = [f"MAMMOQC_{name.upper()}" for name in names if not getattr(settings, name)]
+    if missing and not settings.on_loopback:
+        raise MammoqcError(
+            f"will not listen on {settings.host} until {' and '.join(missing)} "
+            f"{'are' if missing[1:] else 'is'} set: other machines could reach it."
+        )
+
+
+def _run(doors: list[Door], storage: Storage, stop: threading.Event, **ports: int) -> None:
+    threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
+    with _open(doors):
+        logs.info("ready", host=storage.settings.host, **ports)
+        stop.wait()
+        logs.info("draining")
+    with suppress(Unavailable):
+        storage.save_counts()
+    logs.info("stopped")
+
+
+@contextmanager
+def _open(doors: list[Door]) -> Iterator[None]:
+    for door in doors:
+        door.start()
+    yield
+    for door in doors:
+        door.close()
+    for door in doors:
+        door.join()
+
+
+def _cluster_intake(settings: Settings, stop: threading.Event) -> tuple[Intake, Health]:
+    broker = _broker(settings)
+    intake = Intake(Storage(settings), broker.wake_workers)
+    wanted: Checks = {"broker": broker.check, "workers": partial(check_workers, intake.storage)}
+    return intake, Health(intake_checks(intake), wanted, stop)
+
+
+def _broker(settings: Settings) -> "Broker":
+    if settings.redis_url is None:
+        raise MammoqcError(
+            "this role needs MAMMOQC_REDIS_URL. On one machine, use `mammoqc serve`."
+        )
+    from mammoqc_service.broker import Broker
+
+    return Broker(settings.redis_url.get_secret_value())
+
+
+def _http_port(settings: Settings) -> socket.socket:
+    return listen(settings.host, settings.http_port, "http_port")
+
+
+def _dicom_port(settings: Settings) -> socket.socket:
+    return listen(settings.host, settings.dicom_port, "dicom_port")
+
+
+def _probes(settings: Settings, health: Health) -> None:
+    if settings.probe_port:
+        serve_probes(listen(settings.host, settings.probe_port, "probe_port"), health)
+
+
+def _api(port: socket.socket, intake: Intake, health: Health, stop: threading.Event) -> Door:
+    from mammoqc_service.rest.app import create_app
+    from mammoqc_service.rest.server import HttpServer
+
+    return HttpServer(port, create_app(intake, health, stop), intake.storage.settings)
+
+
+def _listener(port: socket.socket, intake: Intake) -> Door:
+    from mammoqc_service.dicom.listener import Listener
+
+    return Listener(port, intake)

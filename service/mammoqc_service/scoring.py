@@ -1,0 +1,64 @@
+"""From decoded mammograms to what is stored of them."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from mammoqc.arrays import Gray
+from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Pose, Unjudged
+from mammoqc.model import Assessment, Model
+from mammoqc.result import Result
+from mammoqc_service import logs
+from mammoqc_service.store.results import Pictures, Verdict
+
+
+class ModelBroken(Exception):
+    """It fails on every image, as after a CUDA error. No image is to blame."""
+
+
+def judge(model: Model, mammograms: Sequence[Mammogram]) -> list[Verdict]:
+    """An image on which the model raises fails alone."""
+    started = time.monotonic()
+    try:
+        assessments = model.assess(mammograms)
+    except Exception as error:
+        if len(mammograms) > 1:
+            return [verdict for one in mammograms for verdict in judge(model, [one])]
+        logs.failure("model_failed", error)
+        self_test(model)
+        reason = f"The model could not score this image ({type(error).__name__})."
+        failure = Unjudged("failed", "model_error", reason, mammograms[0].header)
+        return [Verdict(Result.unjudged(failure, model.id))]
+    seconds = (time.monotonic() - started) / len(mammograms)
+    return [_verdict(*pair, seconds) for pair in zip(mammograms, assessments, strict=True)]
+
+
+def self_test(model: Model) -> None:
+    rows, columns = WORKING_SIZE, WORKING_SIZE * 4 // 5
+    y, x = np.ogrid[-1 : 1 : rows * 1j, 0 : 1 : columns * 1j]
+    dome = (200 * np.clip(1 - 2 * (x**2 + y**2), 0, 1) ** 0.3).astype(np.uint8)
+    try:
+        model.assess([Mammogram(Header(), dome, 0.42, Pose(rows, columns))])
+    except Exception as error:
+        raise ModelBroken from error
+
+
+def _verdict(mammogram: Mammogram, assessment: Assessment, seconds: float) -> Verdict:
+    if assessment.result.status != "scored":
+        return Verdict(assessment.result)
+    pose = mammogram.pose
+    preview = _encode(".jpg", pose.undo(mammogram.pixels), cv2.IMWRITE_JPEG_QUALITY, 90)
+    return Verdict(
+        assessment.result,
+        features=assessment.features.astype("<f4").tobytes(),
+        pictures=Pictures(pose.rows, pose.columns, preview, _encode(".png", assessment.heat)),
+        decoded_digest=hashlib.sha256(mammogram.pixels.tobytes()).hexdigest(),
+        seconds={"score": seconds},
+    )
+
+
+def _encode(extension: str, image: Gray, *options: int) -> bytes:
+    return cv2.imencode(extension, image, options)[1].tobytes()

@@ -1,0 +1,111 @@
+"""The database and the spool, which every role opens and which belong together."""
+
+import shutil
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from mammoqc.errors import MammoqcError
+from mammoqc_service.errors import Unavailable
+from mammoqc_service.settings import MB, Settings
+from mammoqc_service.spool import open_spool
+from mammoqc_service.spool.folder import disk_errors
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.database import Database
+from mammoqc_service.store.migrations import migrate
+from mammoqc_service.store.schema import garbage, properties
+
+
+class Storage:
+    def __init__(self, settings: Settings, *, adopt_spool: bool = False) -> None:
+        self.settings = settings
+        self.database = Database(settings)
+        self._unsaved, self._counting = Tally(), threading.Lock()
+        try:
+            if not (settings.database_url and settings.spool) or "://" in settings.spool:
+                settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.spool = open_spool(settings)
+        except OSError as error:
+            raise MammoqcError(
+                f"cannot use {error.filename}: {error.strerror}. "
+                "Check MAMMOQC_DATA_DIR and MAMMOQC_SPOOL."
+            ) from None
+        migrate(self.database)
+        self._pair(adopt_spool or not (settings.database_url or settings.spool))
+
+    def new_key(self) -> str:
+        return self.key_prefix + uuid.uuid4().hex
+
+    def check_spool(self) -> None:
+        if not self.spool.has(self._marker):
+            raise Unavailable("spool", "the spool is not mounted, or was emptied")
+
+    def check_space(self) -> None:
+        for folder in (self.spool.incoming, self.database.file):
+            if folder and free_bytes(folder) < self.settings.min_free_mb * MB:
+                raise Unavailable("disk", "the disk is full")
+
+    def delete_garbage(self) -> None:
+        while True:
+            with self.database.read() as tx:
+                keys = tx.run(sa.select(garbage).limit(200)).scalars().all()
+            if not keys:
+                return
+            self.check_spool()  # or a file on an absent mount would pass for deleted
+            for key in keys:
+                self.spool.delete(key)
+            with self.database.write() as tx:
+                tx.run(sa.delete(garbage).where(garbage.c.spool_key.in_(keys)))
+
+    def count_refusal(self, route: str, cause: str) -> None:
+        """Saved later: the database may be the cause, and strangers should not make it write."""
+        with self._counting:
+            self._unsaved.add("refused", route, cause)
+
+    def save_counts(self) -> None:
+        with self._taking_counts() as tally:
+            if tally.amounts:
+                with self.database.write() as tx:
+                    tally.save(tx)
+
+    @contextmanager
+    def _taking_counts(self) -> Iterator[Tally]:
+        with self._counting:
+            tally, self._unsaved = self._unsaved, Tally()
+        try:
+            yield tally
+        except Unavailable:
+            with self._counting:
+                for key, amount in tally.amounts.items():
+                    self._unsaved.amounts[key] += amount
+            raise
+
+    def _pair(self, adopt: bool) -> None:
+        """Mark the spool as this database's, so that a role with another one does not start."""
+        with self.database.write() as tx:
+            name = tx.scalar(sa.select(properties.c.value).filter_by(name="installation"))
+            if name is None:
+                name, adopt = uuid.uuid4().hex[:12], True
+                tx.run(sa.insert(properties), {"name": "installation", "value": name})
+            self.key_prefix, self._marker = f"{name}-", f"{name}.marker"
+            if self.spool.has(self._marker):
+                return
+            if not adopt:
+                raise MammoqcError(
+                    "this is not the spool that the database's images are in. Give every role "
+                    "the same MAMMOQC_SPOOL. If the spool was lost, run `mammoqc adopt-spool`."
+                )
+            with disk_errors(), tempfile.TemporaryDirectory(dir=self.spool.incoming) as folder:
+                marker = Path(folder, self._marker)
+                marker.write_text("Ties this spool to its mammoqc database. Do not delete it.\n")
+                self.spool.put(self._marker, marker)
+
+
+def free_bytes(path: Path) -> int:
+    with disk_errors():
+        return shutil.disk_usage(path).free

@@ -1,0 +1,1 @@
+"""The database: what has arrived, what waits, and every result."""

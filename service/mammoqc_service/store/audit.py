@@ -1,0 +1,45 @@
+"""Who read or changed what. An entry names an image by the service's id alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.schema import audit
+
+Action = Literal["submit", "read", "list", "view", "rescore", "erase", "read_audit", "denied"]
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str  # token:NAME or ae:TITLE
+    address: str | None = None
+
+
+class AuditEntry(BaseModel):
+    seq: int
+    at: datetime
+    actor: str = Field(description="token:NAME, or ae:TITLE for a DICOM sender")
+    address: str | None
+    action: Action
+    image_id: str | None
+
+
+def record(tx: Transaction, actor: Actor, action: Action, ids: Sequence[str] = ()) -> None:
+    entry = {"at": tx.now, "actor": actor.name, "address": actor.address, "action": action}
+    tx.run(sa.insert(audit), [{**entry, "image_id": id} for id in ids] or entry)
+
+
+def entries(
+    tx: Transaction, image_id: str | None, before: int | None, limit: int
+) -> list[AuditEntry]:
+    query = sa.select(audit).order_by(audit.c.seq.desc()).limit(limit)
+    if image_id is not None:
+        query = query.where(audit.c.image_id == image_id)
+    if before is not None:
+        query = query.where(audit.c.seq < before)
+    return [AuditEntry(**row) for row in tx.run(query).mappings()]

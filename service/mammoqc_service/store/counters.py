@@ -1,0 +1,72 @@
+"""Counts that are written with what they count, so they hold across processes and restarts."""
+
+import json
+import math
+from collections import defaultdict
+
+import sqlalchemy as sa
+
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.schema import counters, devices
+
+# A stored count is keyed by its bucket's upper edge. Edges can be added, but not taken away.
+BUCKETS = {
+    "score": (0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 6, math.inf),
+    "stage_seconds": (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3600, math.inf),
+}
+_VIEWS = {"CC", "MLO", "ML", "LM", "LMO", "XCCL", "XCCM"}
+
+Labels = tuple[str, ...]
+
+
+class Tally:
+    """Increments that are yet to be saved."""
+
+    def __init__(self) -> None:
+        self.amounts: defaultdict[tuple[str, Labels], float] = defaultdict(float)
+
+    def add(self, name: str, *labels: str, amount: float = 1) -> None:
+        self.amounts[name, labels] += amount
+
+    def observe(self, name: str, value: float, *labels: str) -> None:
+        edge = next(edge for edge in BUCKETS[name] if not value > edge)
+        self.add(name, *labels, str(float(edge)))
+        self.add(name, *labels, "sum", amount=value)
+
+    def save(self, tx: Transaction) -> None:
+        if not self.amounts:
+            return
+        insert = tx.upsert(counters)
+        tx.run(
+            insert.on_conflict_do_update(
+                index_elements=["name", "labels"],
+                set_={"value": counters.c.value + insert.excluded.value},
+            ),
+            [
+                {"name": name, "labels": json.dumps(labels), "value": amount}
+                for (name, labels), amount in self.amounts.items()
+            ],
+        )
+
+
+def totals(tx: Transaction) -> defaultdict[str, dict[Labels, float]]:
+    found: defaultdict[str, dict[Labels, float]] = defaultdict(dict)
+    for row in tx.run(sa.select(counters)):
+        found[row.name][tuple(json.loads(row.labels))] = row.value
+    return found
+
+
+def device_labels(
+    tx: Transaction, site: str | None, device: str | None, room: int
+) -> tuple[str, str]:
+    """The first `room` pairs keep their names, so senders cannot grow the label sets."""
+    site, device = site or "unknown", device or "unknown"
+    if tx.run(sa.select(devices).filter_by(site=site, device=device)).first() is None:
+        if tx.scalar(sa.select(sa.func.count()).select_from(devices)) >= room:
+            return "other", "other"
+        tx.run(sa.insert(devices), {"site": site, "device": device})
+    return site, device
+
+
+def view_label(view: str | None) -> str:
+    return "unknown" if view is None else view if view in _VIEWS else "other"

@@ -1,0 +1,137 @@
+"""Transactions on SQLite or PostgreSQL.
+
+Writers take turns on both: on SQLite by its own lock, on PostgreSQL by an advisory one. A write
+lasts milliseconds, far less than scoring does. In return nothing can deadlock, a check followed
+by an insert cannot race, and rows become visible in the order of their numbers.
+"""
+
+import fcntl
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from mammoqc.errors import MammoqcError
+from mammoqc_service.errors import Unavailable
+from mammoqc_service.settings import Settings
+
+_WRITE_LOCK = int.from_bytes(b"mammoqc")
+_POSTGRESQL = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 20_000,
+    # A frozen process must not keep the write lock.
+    "options": "-c idle_in_transaction_session_timeout=20s -c lock_timeout=30s",
+}
+
+
+@dataclass
+class Transaction:
+    connection: sa.Connection
+
+    @cached_property
+    def now(self) -> datetime:
+        """By the database's clock, so that machines need not agree on the time."""
+        if self.connection.dialect.name == "sqlite":
+            return datetime.now(UTC)
+        now: datetime = self.scalar(sa.select(sa.func.clock_timestamp()))
+        return now.astimezone(UTC)
+
+    def run(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
+        return self.connection.execute(statement, values)
+
+    def scalar(self, statement: sa.Executable) -> Any:
+        return self.connection.scalar(statement)
+
+    def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        on_sqlite = self.connection.dialect.name == "sqlite"
+        return sqlite.insert(table) if on_sqlite else postgresql.insert(table)
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = _url(settings)
+        self.file = Path(url.database or "") if url.drivername == "sqlite" else None
+        self._turn = threading.Lock()  # spares this process's threads SQLite's sleeping retries
+        self._engine = sa.create_engine(
+            url,
+            connect_args={"timeout": 30, "isolation_level": None} if self.file else _POSTGRESQL,
+            pool_pre_ping=not self.file,
+            pool_size=4,
+            max_overflow=4,
+            hide_parameters=True,
+        )
+        if self.file:
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        try:
+            with self._engine.begin() as connection:
+                yield Transaction(connection)
+        except (
+            exc.OperationalError,
+            exc.InterfaceError,
+            exc.InternalError,
+            exc.TimeoutError,
+        ) as error:
+            cause = getattr(error, "orig", error)
+            name = getattr(cause, "sqlite_errorname", type(cause).__name__)
+            raise Unavailable("database", f"the database is unavailable ({name})") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """Durable once the block has ended. After an error it may or may not have been written."""
+        with self._turn if self.file else nullcontext(), self.read() as tx:
+            lock = f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+            tx.connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else lock)
+            yield tx
+
+    def starting(self) -> AbstractContextManager[object]:
+        """Processes that put a new SQLite file into WAL mode at once fail instead of waiting."""
+        return _locked(self.file.with_suffix(".lock")) if self.file else nullcontext()
+
+    def scrub(self) -> None:
+        """Drop the copies of deleted rows from SQLite's write-ahead log."""
+        if self.file:
+            with self._turn, self.read() as tx:
+                tx.connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _url(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "mammoqc.db"))
+    try:
+        url = sa.make_url(settings.database_url.get_secret_value())
+    except (exc.ArgumentError, ValueError):
+        raise MammoqcError("bad setting. MAMMOQC_DATABASE_URL: not a database URL") from None
+    if url.drivername != "sqlite":
+        return url.set(drivername="postgresql+psycopg")
+    if url.database in (None, "", ":memory:"):
+        raise MammoqcError("bad setting. MAMMOQC_DATABASE_URL: SQLite needs a file")
+    return url
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,107 @@
+"""The queue. A job is claimed under a lease, and only the lease's holder can finish it."""
+
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import IntEnum
+from itertools import takewhile
+
+import sqlalchemy as sa
+
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.schema import images, jobs
+
+
+class Priority(IntEnum):
+    """Lowest first. The numbers are stored."""
+
+    AWAITED = 10
+    LIVE = 20
+    BULK = 30
+    RESCORE = 40
+
+
+@dataclass(frozen=True)
+class Job:
+    image: int
+    image_id: str
+    spool_key: str
+    lease: str
+    attempts: int  # this one included
+    alone: bool
+    queued_at: datetime
+    claimed_at: datetime
+
+
+def enqueue(tx: Transaction, image: int, priority: Priority) -> None:
+    times = {"queued_at": tx.now, "due_at": tx.now}
+    new = {"image": image, "priority": priority, "attempts": 0, "alone": False, **times}
+    tx.run(sa.insert(jobs), new)
+
+
+def promote(tx: Transaction, image: int, priority: Priority) -> None:
+    behind = (jobs.c.image == image) & (jobs.c.priority > priority)
+    tx.run(sa.update(jobs).where(behind).values(priority=priority))
+
+
+def backlog(tx: Transaction, priority: Priority) -> int:
+    """What counts against an image of this priority: a backfill cannot shut out live images."""
+    ahead = jobs.c.priority <= max(priority, Priority.LIVE)
+    return int(tx.scalar(sa.select(sa.func.count()).where(ahead)))
+
+
+def any_due(tx: Transaction) -> bool:
+    return tx.scalar(sa.select(jobs.c.image).where(jobs.c.due_at <= tx.now).limit(1)) is not None
+
+
+def claim(tx: Transaction, limit: int, seconds: float, *, idle: bool) -> list[Job]:
+    """Count the attempt before it is made, so that a file that kills workers runs out of them.
+
+    Jobs that a worker died holding go one at a time to an `idle` worker. If that one dies too,
+    it takes no other image with it.
+    """
+    suspect = (jobs.c.alone | jobs.c.lease.is_not(None)).label("suspect")
+    due = tx.run(
+        sa.select(jobs, suspect, images.c.id, images.c.spool_key)
+        .join(images)
+        .where(jobs.c.due_at <= tx.now)
+        .order_by(jobs.c.priority, jobs.c.image)
+        .limit(limit)
+    ).all()
+    taken = list(takewhile(lambda row: not row.suspect, due)) or (due[:1] if idle else [])
+    if not taken:
+        return []
+    lease, alone = uuid.uuid4().hex, bool(taken[0].suspect)
+    until = tx.now + timedelta(seconds=seconds)
+    tx.run(
+        sa.update(jobs)
+        .where(jobs.c.image.in_([row.image for row in taken]))
+        .values(lease=lease, due_at=until, attempts=jobs.c.attempts + 1, alone=alone)
+    )
+    return [
+        Job(row.image, row.id, row.spool_key, lease, row.attempts + 1, alone, row.queued_at, tx.now)
+        for row in taken
+    ]
+
+
+def renew(tx: Transaction, held: Collection[Job], seconds: float) -> None:
+    if held:
+        until = tx.now + timedelta(seconds=seconds)
+        tx.run(sa.update(jobs).where(sa.or_(*map(_leased, held))).values(due_at=until))
+
+
+def release(tx: Transaction, job: Job, delay: float, *, tried: bool) -> None:
+    """Put a job back. An outage that kept it from being `tried` costs it no attempt."""
+    due_at = tx.now + timedelta(seconds=delay)
+    attempts = job.attempts if tried else job.attempts - 1
+    tx.run(sa.update(jobs).where(_leased(job)).values(lease=None, due_at=due_at, attempts=attempts))
+
+
+def close(tx: Transaction, job: Job) -> bool:
+    """False if the lease has passed to another worker, or the image was erased."""
+    return tx.run(sa.delete(jobs).where(_leased(job))).rowcount == 1
+
+
+def _leased(job: Job) -> sa.ColumnElement[bool]:
+    return (jobs.c.image == job.image) & (jobs.c.lease == job.lease)

@@ -1,0 +1,109 @@
+"""Writing results. Each is appended as a revision, and none is changed."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from mammoqc.result import Result
+from mammoqc_service.store import counters, jobs, retention
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.schema import categories, images, previews, results
+
+
+@dataclass(frozen=True)
+class Pictures:
+    rows: int
+    columns: int
+    preview: bytes
+    heat: bytes
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A result, and what is kept with it for the time when the image is gone."""
+
+    result: Result
+    features: bytes | None = None
+    pictures: Pictures | None = None
+    decoded_digest: str | None = None
+    seconds: dict[str, float] = field(default_factory=dict)  # by stage
+
+
+def finish(
+    tx: Transaction, job: jobs.Job, verdict: Verdict, tally: Tally, max_devices: int
+) -> bool:
+    """False if the job is no longer this worker's, and then nothing is written."""
+    if not jobs.close(tx, job):
+        return False
+    append(tx, job.image, verdict, tally, max_devices)
+    waits = {"queue": job.claimed_at - job.queued_at, "total": tx.now - job.queued_at}
+    for stage, wait in waits.items():
+        tally.observe("stage_seconds", wait.total_seconds(), stage)
+    for stage, seconds in verdict.seconds.items():
+        tally.observe("stage_seconds", seconds, stage)
+    return True
+
+
+def append(tx: Transaction, seq: int, verdict: Verdict, tally: Tally, max_devices: int) -> None:
+    this = images.c.seq == seq
+    image, result = tx.run(sa.select(images).where(this)).one(), verdict.result
+    if original := _original(tx, image, verdict):
+        retention.give_up_files(tx, [seq])
+        tx.run(sa.update(images).where(this).values(same_as=original, status=result.status))
+        return
+
+    _count(tx, image, result, tally, max_devices)
+    revision = image.revision + 1
+    key = {"image": seq, "revision": revision, "created_at": tx.now}
+    body = result.model_dump_json(exclude_computed_fields=True)
+    row = {**key, "status": result.status, "body": body, "features": verdict.features}
+    tx.run(sa.insert(results), row)
+    latest = result.model_dump(include={"status", "flagged", "score", "model"})
+    latest |= {"revision": revision, "finished_at": tx.now}
+    tx.run(sa.update(images).where(this), {**latest, "decoded_digest": verdict.decoded_digest})
+    if image.revision:
+        tx.run(sa.delete(categories).where(categories.c.image == seq))
+    for category in {hint.category for hint in result.hints}:
+        tx.run(sa.insert(categories), {"image": seq, "category": category})
+    if verdict.pictures:
+        if image.revision:
+            tx.run(sa.delete(previews).where(previews.c.image == seq))
+        tx.run(sa.insert(previews), {**key, **asdict(verdict.pictures)})
+
+
+def _original(tx: Transaction, image: sa.Row[Any], verdict: Verdict) -> int | None:
+    """The image of which this is a copy in another transfer syntax, if there is one."""
+    if image.revision or None in (verdict.decoded_digest, image.sop_instance_uid):
+        return None
+    original: int | None = tx.scalar(
+        sa.select(images.c.seq).where(
+            images.c.sop_instance_uid == image.sop_instance_uid,
+            images.c.study_instance_uid.is_not_distinct_from(image.study_instance_uid),
+            images.c.decoded_digest == verdict.decoded_digest,
+            images.c.transfer_syntax.is_distinct_from(image.transfer_syntax),
+        )
+    )
+    return original
+
+
+def _count(
+    tx: Transaction, image: sa.Row[Any], result: Result, tally: Tally, max_devices: int
+) -> None:
+    """An image counts once in each status that it reaches, however often it is rescored."""
+    if image.revision:
+        tally.add("rescored", result.status)
+        if tx.run(
+            sa.select(results.c.image).filter_by(image=image.seq, status=result.status)
+        ).all():
+            return
+    origin = counters.device_labels(tx, image.site, image.device, max_devices)
+    view = counters.view_label(image.view)
+    tally.add("images", *origin, view, result.status, result.outcome)
+    if result.score is None:
+        tally.add("unjudged", *origin, result.status, result.reason_code or "unknown")
+    else:
+        tally.observe("score", result.score, *origin)
+    if result.flagged:
+        tally.add("flags", *origin, view, result.hints[0].category if result.hints else "other")

@@ -1,0 +1,170 @@
+"""The tables as they are today. A change here needs a migration, and a test compares the two."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite keeps no zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def _image() -> sa.Column[int]:
+    return sa.Column(
+        "image", Serial, sa.ForeignKey("images.seq", ondelete="CASCADE"), primary_key=True
+    )
+
+
+def _index_where_set(column: str, *columns: str) -> sa.Index:
+    where = sa.text(f"{column} IS NOT NULL")
+    return sa.Index(None, *columns, sqlite_where=where, postgresql_where=where)
+
+
+images = sa.Table(
+    "images",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True),  # the order of arrival; never reused
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("identity", sa.Text, nullable=False, unique=True),  # these three: see Fingerprint
+    sa.Column("header_digest", sa.Text, nullable=False),
+    sa.Column("transfer_syntax", sa.Text),
+    sa.Column("decoded_digest", sa.Text),
+    # Set once decoding shows this to be an earlier image in another transfer syntax.
+    sa.Column("same_as", Serial, sa.ForeignKey("images.seq", ondelete="CASCADE")),
+    sa.Column("received_at", Moment, nullable=False, index=True),
+    sa.Column("route", sa.Text, nullable=False),
+    sa.Column("sender", sa.Text, nullable=False),
+    sa.Column("spool_key", sa.Text),  # null once the file is given up
+    sa.Column("sop_instance_uid", sa.Text, index=True),
+    sa.Column("series_instance_uid", sa.Text),
+    sa.Column("study_instance_uid", sa.Text, index=True),
+    sa.Column("site", sa.Text),
+    sa.Column("device", sa.Text),
+    sa.Column("laterality", sa.Text),
+    sa.Column("view", sa.Text),
+    # Copied from the latest result, to filter by.
+    sa.Column("revision", sa.Integer, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("flagged", sa.Boolean),
+    sa.Column("score", sa.Double),
+    sa.Column("model", sa.Text),
+    sa.Column("finished_at", Moment, index=True),
+    *(sa.Index(None, column, "seq") for column in ("status", "flagged", "site", "device")),
+    _index_where_set("same_as", "same_as"),
+    _index_where_set("spool_key", "spool_key"),
+    _index_where_set("spool_key", "status", "finished_at"),
+    sqlite_autoincrement=True,
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _image(),
+    sa.Column("priority", sa.Integer, nullable=False),
+    sa.Column("queued_at", Moment, nullable=False),
+    sa.Column("due_at", Moment, nullable=False),  # when it can be claimed, or its lease ends
+    sa.Column("lease", sa.Text),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("alone", sa.Boolean, nullable=False),  # a worker died holding it
+    sa.Index(None, "priority", "image"),
+)
+
+results = sa.Table(
+    "results",
+    metadata,
+    _image(),
+    sa.Column("revision", sa.Integer, primary_key=True),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),  # a Result, as JSON
+    sa.Column("features", sa.LargeBinary),  # little-endian float32
+)
+
+# The categories among the hints of each image's latest result.
+categories = sa.Table(
+    "categories",
+    metadata,
+    _image(),
+    sa.Column("category", sa.Text, primary_key=True),
+    sa.Index(None, "category", "image"),
+)
+
+# Of the latest scored result. Both pictures cover the whole frame, in the stored orientation.
+previews = sa.Table(
+    "previews",
+    metadata,
+    _image(),
+    sa.Column("revision", sa.Integer, nullable=False),
+    sa.Column("created_at", Moment, nullable=False, index=True),
+    sa.Column("rows", sa.Integer, nullable=False),  # of the stored image, which boxes refer to
+    sa.Column("columns", sa.Integer, nullable=False),
+    sa.Column("preview", sa.LargeBinary, nullable=False),  # JPEG
+    sa.Column("heat", sa.LargeBinary, nullable=False),  # PNG
+)
+
+# Spooled files that no image refers to any more, until their deletion has succeeded.
+garbage = sa.Table("garbage", metadata, sa.Column("spool_key", sa.Text, primary_key=True))
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("provider", sa.Text, nullable=False),
+    sa.Column("alive_until", Moment, nullable=False),
+)
+
+counters = sa.Table(
+    "counters",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("labels", sa.Text, primary_key=True),  # a JSON array
+    sa.Column("value", sa.Double, nullable=False),
+)
+
+# The pairs that have their own labels in the metrics.
+devices = sa.Table(
+    "devices",
+    metadata,
+    sa.Column("site", sa.Text, primary_key=True),
+    sa.Column("device", sa.Text, primary_key=True),
+)
+
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True),
+    sa.Column("at", Moment, nullable=False, index=True),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("address", sa.Text),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("image_id", sa.Text, index=True),  # no foreign key: it outlives an erased image
+    sqlite_autoincrement=True,
+)
+
+properties = sa.Table(
+    "properties",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+)

@@ -1,0 +1,218 @@
+"""The scoring loop, the same under `serve` and under Celery.
+
+Files are fetched and decoded on threads, each with a decoder process. Whatever is ready is scored
+as one batch, so no image waits for a batch to fill, or for a neighbour that hangs its decoder.
+"""
+
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import NoReturn
+
+import mammoqc
+from mammoqc.cpus import usable_cpus
+from mammoqc.decoders import DecoderPool
+from mammoqc.mammogram import Mammogram, Unjudged
+from mammoqc.result import Result
+from mammoqc_service import logs, scoring
+from mammoqc_service.errors import FileLost, Unavailable
+from mammoqc_service.settings import Settings
+from mammoqc_service.storage import Storage
+from mammoqc_service.store import jobs, results, retention, workers
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.jobs import Job
+from mammoqc_service.store.results import Verdict
+
+POLL_SECONDS = 2  # finds the work of which no message came, and leases that ran out
+_RETRY_SECONDS = 2
+_WORTH_RETRYING = {"decoder_crashed", "decoder_timeout", "unreadable_file"}
+
+Decoded = tuple[Mammogram | Unjudged, float]  # and the seconds that it took
+
+
+class Worker:
+    def __init__(self, settings: Settings, stop: threading.Event) -> None:
+        self._settings, self._stop = settings, stop
+        cpus = max(usable_cpus() // settings.workers, 1)
+        self.model = mammoqc.load(
+            settings.model, provider=settings.provider, threads=settings.threads or cpus
+        )
+        self.storage = Storage(settings)
+        self._id = uuid.uuid4().hex
+        decoders = settings.decoders or max(cpus, 2)  # one that hangs leaves another
+        self._decoders = DecoderPool(decoders, timeout=settings.decode_seconds)
+        self._threads = ThreadPoolExecutor(decoders, "fetch")
+        self._capacity = decoders + settings.batch_size
+        self._draining = threading.Lock()
+        self._held: dict[Future[Decoded], Job] = {}
+        self._fetching_since: dict[Job, float] = {}
+        self._progress = time.monotonic()
+        self._paused_until = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep the leases and the sign of life. Leaving waits for the images in hand."""
+        self._report()
+        done = threading.Event()
+        keeper = threading.Thread(target=self._keep, args=[done], daemon=True)
+        keeper.start()
+        logs.info("worker_ready", model=self.model.id, provider=self.model.provider)
+        try:
+            yield
+        finally:
+            self._stop.set()
+            with self._draining:
+                done.set()
+                keeper.join()
+                self._decoders.close()
+                with suppress(Unavailable), self.storage.database.write() as tx:
+                    workers.leave(tx, self._id)
+
+    def work_until_stopped(self, pause: Callable[[float], object]) -> None:
+        while not self._stop.is_set():
+            self.drain()
+            pause(POLL_SECONDS)
+
+    def drain(self) -> None:
+        """Work until no job is due. Any thread may call this."""
+        with self._draining:
+            try:
+                while self._claim():
+                    ready, _ = wait(self._held, 0.1, FIRST_COMPLETED)
+                    self._finish(
+                        [future for future in self._held if future.done()] if ready else []
+                    )
+            except Exception as error:
+                logs.failure("worker_failed", error)
+                self._give_up(blameless=isinstance(error, scoring.ModelBroken))
+
+    def _claim(self) -> bool:
+        """Fill up. True while there are jobs in hand."""
+        self._progress = time.monotonic()
+        room = self._capacity - len(self._held)
+        resting = self._stop.is_set() or self._progress < self._paused_until
+        if room and not resting and not any(job.alone for job in self._held.values()):
+            try:
+                with self.storage.database.read() as tx:
+                    due = jobs.any_due(tx)
+                if due:
+                    with self.storage.database.write() as tx:
+                        seconds = self._settings.lease_seconds
+                        claimed = jobs.claim(tx, room, seconds, idle=not self._held)
+                    for job in claimed:
+                        self._held[self._threads.submit(self._decode, job)] = job
+            except Unavailable as error:
+                self._pause(error)
+        return bool(self._held)
+
+    def _decode(self, job: Job) -> Decoded:
+        if job.attempts > (limit := self._settings.max_attempts):
+            reason = f"It was tried {limit} times, and the worker died while it held this image."
+            return Unjudged("failed", "worker_died", reason), 0
+        self._fetching_since[job] = started = time.monotonic()
+        try:
+            with self.storage.spool.fetch(job.spool_key) as path:
+                image = self._decoders.read(path)
+            if isinstance(image, Unjudged) and image.status == "failed":
+                self.storage.check_spool()  # a mount that went away is not the file's fault
+            return image, time.monotonic() - started
+        except FileLost:
+            self.storage.check_spool()
+            return Unjudged(
+                "failed", "file_lost", "The file is not in the spool. Send it again."
+            ), 0
+        finally:
+            del self._fetching_since[job]
+
+    def _finish(self, ready: list[Future[Decoded]]) -> None:
+        decoded: dict[Job, Decoded] = {}
+        again: dict[Job, bool] = {}  # and whether it was tried
+        for future in ready:
+            job = self._held[future]
+            try:
+                image, _ = future.result()
+            except Unavailable as error:
+                self._pause(error)
+                again[job] = False
+                continue
+            retry = isinstance(image, Unjudged) and image.reason_code in _WORTH_RETRYING
+            if retry and job.attempts < self._settings.max_attempts:
+                logs.warning("decoder_failed", id=job.image_id, attempt=job.attempts)
+                again[job] = True
+            else:
+                decoded[job] = future.result()
+        if ready:
+            self._save(self._judge(decoded), again)
+        for future in ready:
+            del self._held[future]
+
+    def _judge(self, decoded: dict[Job, Decoded]) -> dict[Job, Verdict]:
+        mammograms = [image for image, _ in decoded.values() if isinstance(image, Mammogram)]
+        scored = iter(scoring.judge(self.model, mammograms) if mammograms else [])
+        verdicts = {}
+        for job, (image, seconds) in decoded.items():
+            if isinstance(image, Unjudged):
+                verdicts[job] = Verdict(Result.unjudged(image, self.model.id))
+            else:
+                verdict = next(scored)
+                verdicts[job] = replace(verdict, seconds={**verdict.seconds, "decode": seconds})
+        return verdicts
+
+    def _save(self, verdicts: dict[Job, Verdict], again: dict[Job, bool]) -> None:
+        """Outlast an outage of the database. Saving twice writes once: the job is gone."""
+        while True:
+            try:
+                with self.storage.database.write() as tx:
+                    tally, devices = Tally(), self._settings.max_devices
+                    saved = {
+                        job: verdict.result
+                        for job, verdict in verdicts.items()
+                        if results.finish(tx, job, verdict, tally, devices)
+                    }
+                    tally.save(tx)
+                    skipped = [job.image for job in saved if saved[job].status == "skipped"]
+                    retention.give_up_files(tx, skipped)
+                    for job, tried in again.items():
+                        jobs.release(tx, job, _RETRY_SECONDS, tried=tried)
+                break
+            except Unavailable as error:
+                logs.failure("results_not_saved", error)
+                if self._stop.wait(_RETRY_SECONDS):
+                    return  # the leases run out, and another worker scores them
+                self._progress = time.monotonic()
+        for job, result in saved.items():
+            logs.info(result.status, id=job.image_id, reason_code=result.reason_code)
+
+    def _pause(self, error: Unavailable) -> None:
+        logs.failure("worker_waiting", error)
+        self._paused_until = time.monotonic() + _RETRY_SECONDS
+
+    def _keep(self, done: threading.Event) -> None:
+        while not done.wait(self._settings.lease_seconds / 5):
+            oldest = min([self._progress, *self._fetching_since.copy().values()])
+            if time.monotonic() - oldest > self._settings.stall_seconds:
+                logs.warning("worker_stalled")
+                os._exit(1)
+            try:
+                self._report()
+            except Exception as error:
+                logs.failure("leases_not_renewed", error)
+
+    def _report(self) -> None:
+        seconds = self._settings.lease_seconds
+        with self.storage.database.write() as tx:
+            jobs.renew(tx, self._held.copy().values(), seconds)
+            workers.report(tx, self._id, self.model.id, self.model.provider, seconds)
+
+    def _give_up(self, *, blameless: bool) -> NoReturn:
+        """Exit, to be restarted: Celery would carry on with a worker that cannot work."""
+        with suppress(Exception), self.storage.database.write() as tx:
+            for job in self._held.values() if blameless else ():
+                jobs.release(tx, job, 0, tried=False)
+            workers.leave(tx, self._id)
+        os._exit(1)

@@ -1,0 +1,66 @@
+import pytest
+
+from mammoqc_service.intake import Intake
+from mammoqc_service.settings import Settings
+from mammoqc_service.storage import Storage
+from tests.support import servers
+from tests.support.service import Installation
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with servers.PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with servers.S3() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    with servers.Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory, bundle):
+    """One `mammoqc serve` with the default settings, shared by the tests that do it no harm."""
+    with Installation(tmp_path_factory.mktemp("service"), model=bundle) as installation:
+        yield installation.serve(log_level="debug")
+
+
+@pytest.fixture
+def site(tmp_path, bundle):
+    with Installation(tmp_path, model=bundle) as installation:
+        yield installation
+
+
+@pytest.fixture
+def cluster(site, redis, postgresql):
+    site.settings |= {"redis_url": redis.url, "database_url": postgresql.new_database()}
+    return site
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgresql").new_database()
+    return None
+
+
+@pytest.fixture
+def open_intake(tmp_path, database_url):
+    """The store on each database, in this process and with no worker."""
+    opened = []
+
+    def open_intake(**settings):
+        known = {"data_dir": tmp_path / "data", "database_url": database_url, "min_free_mb": 1}
+        opened.append(Storage(Settings(**known | settings)))
+        return Intake(opened[-1], lambda: None)
+
+    yield open_intake
+    for storage in opened:
+        storage.database.close()
