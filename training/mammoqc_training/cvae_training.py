@@ -33,19 +33,20 @@ class TrainedCvae:
     network: CVAE
     history: list[dict[str, float]]  # per epoch: training and validation loss, learning rate
     device: str
+    checkpoint: Path
 
 
 def train_cvae(split: Split, cache: Cache, settings: TrainSettings) -> TrainedCvae:
     trainer = _Trainer(cache, settings)
     folder = cache.folder / "checkpoints" / run_name(split, settings)
+    checkpoint = folder / f"{settings.epochs}.pt"  # so that a short run never overwrites a long one
     if trainer.resume(folder):
         say(f"Resuming after epoch {len(trainer.history)}.")
     validation = at_most(split.validation, MOST_VALIDATION_IMAGES)
     while len(trainer.history) < settings.epochs:
         trainer.run_epoch(split.training, validation)
-        # One file for each planned length, so that a short run never overwrites a long one.
-        trainer.save(folder / f"{settings.epochs}.pt")
-    return TrainedCvae(trainer.network.eval(), trainer.history, trainer.device.type)
+        trainer.save(checkpoint)
+    return TrainedCvae(trainer.network.eval(), trainer.history, trainer.device.type, checkpoint)
 
 
 class _Trainer:

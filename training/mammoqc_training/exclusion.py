@@ -4,12 +4,12 @@ from mammoqc.errors import MammoqcError
 from mammoqc.progress import say
 from mammoqc_training.archive import Archive
 from mammoqc_training.cache import Entry
-from mammoqc_training.labels import Labels
+from mammoqc_training.labels import Labels, files_of
 
 
 def exclude(archive: Archive, listed: Labels) -> list[Entry]:
     """Drop the images labelled outlier and their copies, or all rows if none has a label."""
-    matches = listed.match(archive)
+    matches = listed.match(files_of(archive))
     if not matches.rows:
         raise MammoqcError(f"no row of {listed.file} names an image of the archive")
     reviewed = any(row.label for row in listed.rows)

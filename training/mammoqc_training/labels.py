@@ -4,7 +4,7 @@ import csv
 import io
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -14,6 +14,7 @@ from mammoqc.text import printable
 from mammoqc_training.archive import Archive
 
 Verdict = Literal["outlier", "inlier", "uncertain"]
+File = tuple[Path, str | None]  # and its SOP Instance UID
 
 MOST_BYTES = 200 * 2**20
 KEYS = ("sop_instance_uid", "path")
@@ -51,9 +52,9 @@ class Labels:
     file: Path
     rows: list[Row]
 
-    def match(self, archive: Archive) -> Matches:
-        """Find the rows' files, unjudged ones too, by UID or else by path."""
-        index = _Index(archive)
+    def match(self, files: Iterable[File]) -> Matches:
+        """Find the rows' files, by UID or else by path."""
+        index = _Index(files)
         matches = Matches({}, [])
         for row in self.rows:
             found = index.find(row, self.file)
@@ -68,6 +69,12 @@ class Labels:
                         f"{self.file}: lines {first.line} and {row.line} disagree about one image"
                     )
         return matches
+
+
+def files_of(archive: Archive) -> Iterator[File]:
+    """Unjudged files too: a row that names one is not a row without a file."""
+    yield from ((entry.path, entry.header.sop_instance_uid) for entry in archive.entries)
+    yield from ((path, file.header.sop_instance_uid) for path, file in archive.unjudged.items())
 
 
 def read_labels(file: Path) -> Labels:
@@ -131,12 +138,11 @@ def _word(text: str) -> str:
 
 
 class _Index:
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, files: Iterable[File]) -> None:
         self._by_uid: dict[str | None, list[Path]] = defaultdict(list)
         self._by_name: dict[str, list[Path]] = defaultdict(list)
-        files = [*((entry.path, entry) for entry in archive.entries), *archive.unjudged.items()]
-        for path, file in files:
-            self._by_uid[file.header.sop_instance_uid].append(path)
+        for path, uid in files:
+            self._by_uid[uid].append(path)
             self._by_name[_parts(path.name)[-1]].append(path)
 
     def find(self, row: Row, file: Path) -> list[Path]:

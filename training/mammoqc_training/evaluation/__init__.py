@@ -1,0 +1,1 @@
+"""How well a model works on labelled images, and whether that figure can be trusted."""

@@ -1,0 +1,130 @@
+"""The figures of each score on a set of images, and the differences between scores."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from mammoqc.arrays import Mask
+from mammoqc_training.evaluation.records import Record
+from mammoqc_training.evaluation.resampling import Figure, figure
+from mammoqc_training.evaluation.sample import COMBINED, Column, Sample, select
+
+FALSE_FLAG_PERCENTS = (1, 2, 5)
+CURVE_FALSE_FLAGS = np.geomspace(0.001, 1, 91)
+CURVE_RECALLS = np.linspace(0.01, 1, 100)
+
+
+def performance(sample: Sample, among: Mask) -> dict[str, Any]:
+    outliers = among & sample.outlier
+    return {
+        "counts": {
+            "outliers": int(outliers.sum()),
+            "inliers": int((among & ~outliers).sum()),
+            "patients": sample.resampler.patients(among),
+            "outlier_patients": sample.resampler.patients(outliers),
+        },
+        COMBINED: figures(sample, sample.combined, among),
+        "detectors": {name: figures(sample, c, among) for name, c in sample.detectors.items()},
+        "baselines": {"brightness": figures(sample, sample.brightness, among)},
+    }
+
+
+def figures(sample: Sample, column: Column, among: Mask) -> dict[str, Figure]:
+    ranking, resampler = sample.ranking(column.score, among), sample.resampler
+    outliers, inliers = among & sample.outlier, among & ~sample.outlier
+    found = {
+        "auroc": figure(ranking.auroc()),
+        "auprc": figure(ranking.auprc()),
+        "max_f1": figure(ranking.max_f1()),
+    }
+    for percent in FALSE_FLAG_PERCENTS:
+        recall = ranking.recall_at(percent / 100)
+        found[f"recall_at_{percent}_percent"] = resampler.as_rate(recall, outliers)
+    if column.flagged is not None:
+        found["recall"] = resampler.rate(column.flagged, outliers)
+        found["false_flags"] = resampler.rate(column.flagged, inliers)
+        found["precision"] = resampler.rate(outliers, among & column.flagged)
+    return found
+
+
+def differences(sample: Sample) -> dict[str, dict[str, dict[str, Figure]]]:
+    """For each pair of scores, the first less the second, on the same resamples."""
+    draws = {}
+    for name, column in _columns(sample).items():
+        ranking = sample.ranking(column.score, sample.everything)
+        draws[name] = {"auroc": ranking.auroc(), "auprc": ranking.auprc()}
+    pairs: dict[str, dict[str, dict[str, Figure]]] = {name: {} for name in draws}
+    for first, second in permutations(draws, 2):
+        pairs[first][second] = {m: figure(draws[first][m] - draws[second][m]) for m in draws[first]}
+    return pairs
+
+
+def compare(sample: Sample, other: Column, among: Mask) -> dict[str, Any]:
+    """The combined score beside another model's on the same images, and the first less the other."""
+
+    def draws(column: Column) -> dict[str, Any]:
+        ranking, flagged = sample.ranking(column.score, among), np.asarray(column.flagged)
+        return {
+            "auroc": ranking.auroc(),
+            "auprc": ranking.auprc(),
+            "recall": sample.resampler.share(flagged, among & sample.outlier),
+            "false_flags": sample.resampler.share(flagged, among & ~sample.outlier),
+        }
+
+    ours, theirs = draws(sample.combined), draws(other)
+    return {
+        "this": figures(sample, sample.combined, among),
+        "other": figures(sample, other, among),
+        "difference": {name: figure(ours[name] - theirs[name]) for name in ours},
+    }
+
+
+def against(sample: Sample, others: Sequence[Record]) -> dict[str, Any]:
+    """Compare with another evaluation, on the images that both hold and by this one's labels."""
+    results = {record.digest or record.path: record.result for record in select(others)[0]}
+    paired = [results.get(record.digest or record.path) for record in sample.records]
+    shared = np.array([result is not None for result in paired])
+    return {"images": int(shared.sum()), **compare(sample, Column.of(paired), shared)}
+
+
+def curves(sample: Sample) -> dict[str, Any]:
+    """Recall against the share of false flags, and precision against recall."""
+    lines = {}
+    for name, column in _columns(sample).items():
+        ranking = sample.ranking(column.score, sample.everything)
+        lines[name] = {
+            "recall": [figure(ranking.recall_at(share)) for share in CURVE_FALSE_FLAGS],
+            "precision": [figure(ranking.precision_at(recall)) for recall in CURVE_RECALLS],
+        }
+    return {
+        "at_false_flags": CURVE_FALSE_FLAGS.round(6).tolist(),
+        "at_recalls": CURVE_RECALLS.round(2).tolist(),
+        "scores": lines,
+    }
+
+
+def hint_accuracy(sample: Sample) -> dict[str, Any]:
+    """Of outliers with a category. Only flagged images get hints, so a miss names nothing."""
+    rate = sample.resampler.rate
+    named = sample.outlier & sample.where(lambda r: r.category)
+    first = sample.where(lambda r: r.result.hints and r.result.hints[0].category == r.category)
+    among = sample.where(lambda r: any(hint.category == r.category for hint in r.result.hints))
+    given: dict[str, Counter[str]] = {}
+    for i in np.flatnonzero(named):
+        result = sample.records[i].result
+        said = "no_hint" if result.flagged else "not_flagged"
+        counts = given.setdefault(str(sample.records[i].category), Counter())
+        counts[result.hints[0].category if result.hints else said] += 1
+    return {
+        "first_right": rate(first, named),
+        "first_right_when_flagged": rate(first, named & sample.flagged),
+        "any_right_when_flagged": rate(among, named & sample.flagged),
+        "first_hints": {name: dict(given[name].most_common()) for name in sorted(given)},
+    }
+
+
+def _columns(sample: Sample) -> dict[str, Column]:
+    return {COMBINED: sample.combined, **sample.detectors, "brightness_baseline": sample.brightness}

@@ -1,0 +1,1 @@
+"""The experiments of the method paper, on any labelled archive."""
