@@ -6,17 +6,27 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import mammoqc
+from mammoqc_cli.models import ModelOption
 
 
 def score(
     paths: Annotated[list[Path], Argument(help="Files, or folders to search.")],
-    model: Annotated[Path | None, Option(envvar="MAMMOQC_MODEL", help="A model bundle.")] = None,
+    model: ModelOption = None,
     form: Annotated[
         Literal["table", "jsonl", "csv"], Option("--format", envvar="MAMMOQC_FORMAT")
     ] = "table",
+    overlays: Annotated[
+        Path | None,
+        Option(
+            envvar="MAMMOQC_OVERLAYS", help="Write each image here with its heat map and boxes."
+        ),
+    ] = None,
     provider: Annotated[Literal["cpu", "cuda"], Option(envvar="MAMMOQC_PROVIDER")] = "cpu",
 ) -> None:
     """Score files and folders, and print one result for each file."""
     from mammoqc_cli.output import print_results
+    from mammoqc_cli.overlays import score_with_overlays
 
-    print_results(mammoqc.load(model, provider=provider).score_all(*paths), form)
+    loaded = mammoqc.load(model, provider=provider)
+    results = score_with_overlays(loaded, paths, overlays) if overlays else loaded.score_all(*paths)
+    print_results(results, form)

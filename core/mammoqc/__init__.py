@@ -19,14 +19,14 @@ __all__ = ["MammoqcError", "load"]
 
 
 def load(
-    model: Path | str | None, *, provider: Provider = "cpu", threads: int | None = None
+    model: Path | str | None = None, *, provider: Provider = "cpu", threads: int | None = None
 ) -> Model:
-    """Check a bundle and make it ready to score."""
+    """Check a bundle and make it ready to score. Without one, use the starter model."""
     # Imported here, so that decoder processes and `--help` do not pay for ONNX Runtime.
     from mammoqc.bundle import Bundle
     from mammoqc.model import Model
     from mammoqc.runtime import Runtime
+    from mammoqc.starter import starter_folder
 
-    if model is None:
-        raise MammoqcError("no model was given: pass --model or set MAMMOQC_MODEL")
-    return Model(Bundle.open(Path(model)), Runtime(provider, threads))
+    runtime = Runtime(provider, threads)
+    return Model(Bundle.open(starter_folder() if model is None else Path(model)), runtime)

@@ -8,7 +8,7 @@ from mammoqc.arrays import Gray
 from mammoqc.calibration import Calibration
 from mammoqc.detectors.base import Measurement
 from mammoqc.mammogram import Header
-from mammoqc.preprocessing import Case, resize
+from mammoqc.preprocessing import Case, bounds_or_all, resize
 from mammoqc.result import Category, Hint
 
 Measured = Mapping[str, Measurement]
@@ -28,7 +28,7 @@ def choose_hints(
             category="incorrect_exposure",
             confidence=1,
             evidence="The image is blank: no breast is seen.",
-            box=(0, 0, *case.breast.shape[::-1]),
+            box=bounds_or_all(case.breast),
         )
         return [_on_stored_image(blank, case)]
 
@@ -37,7 +37,7 @@ def choose_hints(
     offered = [hint for name in reasons if scores[name] >= least for hint in measured[name].hints]
     best: dict[Category, Hint] = {}
     for hint in sorted(offered, key=lambda hint: -hint.confidence):
-        # "other" stands for the unrecognised, so it follows no named hint unless it is sure.
+        # "other" is for the unrecognised, so it follows a named hint only if it is sure.
         if hint.category != "other" or not best or hint.confidence >= SURE:
             best.setdefault(hint.category, hint)
     return [_on_stored_image(hint, case) for hint in best.values()]

@@ -32,6 +32,7 @@ class Header:
     implant_displaced: bool = False
     partial_view: bool = False
     synthetic: bool = False
+    exposure_aborted: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From a frame to the crop of the breast that the detectors judge."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -67,7 +68,7 @@ def prepare(mammogram: Mammogram) -> Case:
     pixels = mammogram.pixels
     objects = find_objects(pixels)
     breast = objects[0] if objects else np.zeros(pixels.shape, bool)
-    x, y, width, height = bounds(breast) or (0, 0, pixels.shape[1], pixels.shape[0])
+    x, y, width, height = bounds_or_all(breast)
     half = max(width, (height + 1) // 2)
     window = Window(x, y - (2 * half - height) // 2, half, 2 * half)
     beside = [m for m in objects[1:] if m.mean() > LARGEST_LABEL or m[:, : x + 1].any()]
@@ -81,7 +82,11 @@ def bounds(mask: Mask) -> Box | None:
     return (x, y, width, height) if width else None
 
 
-def resize(image: Gray, shape: tuple[int, ...]) -> Gray:
+def bounds_or_all(mask: Mask) -> Box:
+    return bounds(mask) or (0, 0, mask.shape[1], mask.shape[0])
+
+
+def resize(image: Gray, shape: Sequence[int]) -> Gray:
     """Resize to (rows, columns), averaging when shrinking."""
     shrinking = shape[0] * shape[1] < image.shape[0] * image.shape[1]
     how = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Floats, Gray, Mask
-from mammoqc.preprocessing import Case, Window, bounds
+from mammoqc.preprocessing import Case, Window, bounds_or_all
 
 PATCH = 14
 GRID = (24, 12)
@@ -24,7 +24,7 @@ class Scene:
     @classmethod
     def of(cls, case: Case) -> Self:
         pixels = case.mammogram.pixels
-        x, y, width, height = bounds(case.solid) or (0, 0, pixels.shape[1], pixels.shape[0])
+        x, y, width, height = bounds_or_all(case.solid)
         aspect = SHAPE[0] / SHAPE[1]
         wide = max(width, round(height / aspect / MOST_STRETCH))
         high = max(height, round(width * aspect / MOST_STRETCH))

@@ -69,6 +69,6 @@ def _read(cache: Cache, decoders: DecoderPool, path: Path) -> Entry | Unjudged:
 
 
 def _with_patient(entry: Entry, pattern: re.Pattern[str] | None) -> Entry:
-    if not entry.header.patient_id and pattern and (match := pattern.search(entry.path.as_posix())):
+    if pattern and (match := pattern.search(entry.path.as_posix())):
         return replace(entry, patient=match[1 if pattern.groups else 0])
     return entry if entry.patient else replace(entry, patient=entry.digest)

@@ -41,7 +41,7 @@ class TrainSettings(BaseSettings, PaperSettings):
     validation_share: float = Field(0.05, gt=0, le=0.3)  # of patients
     calibration_share: float = Field(0.25, gt=0, le=0.5)
     flag_share: float = Field(0.02, gt=0, le=0.5)  # of ordinary images
-    # Finds the patient in the path of a file without a PatientID: the match, or its first group.
+    # Finds the patient in a file's path (the match, or its first group), in place of PatientID.
     patient_pattern: re.Pattern[str] | None = None
 
     @property
@@ -58,7 +58,8 @@ class TrainSettings(BaseSettings, PaperSettings):
             for name, value in EnvSettingsSource(cls)().items():
                 both_tables = isinstance(value, dict) and isinstance(values.get(name), dict)
                 values[name] = values[name] | value if both_tables else value
-            return cls(**values | {name: v for name, v in options.items() if v is not None})
+            values |= {name: value for name, value in options.items() if value is not None}
+            return cls(**values)
         except ValidationError as error:
             faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
             raise MammoqcError(f"bad training setting. {'; '.join(faults)}") from None

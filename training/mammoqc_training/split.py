@@ -20,17 +20,10 @@ class Split:
 
 
 def split_by_patient(entries: Sequence[Entry], settings: TrainSettings) -> Split:
-    """Leave out blank images and copies, and deal the patients out by a seeded hash."""
-    by_pixels = sorted(entries, key=lambda entry: (entry.digest, entry.patient))
-    usable = list({entry.digest: entry for entry in by_pixels if not entry.blank}.values())
+    """Deal the patients out by a seeded hash."""
+    usable = distinct(entries)
+    require_enough(usable, "train on")
     patients = shuffled_patients(usable, settings.seed)
-    if len(usable) < LEAST_IMAGES or len(patients) < LEAST_PATIENTS:
-        raise MammoqcError(
-            f"too few images to train on: found {len(usable)} distinct mammograms of "
-            f"{len(patients)} patients, and {LEAST_IMAGES} of {LEAST_PATIENTS} are needed. "
-            "A useful model takes a thousand or more."
-        )
-
     first = max(round(len(patients) * settings.calibration_share), 1)
     second = first + max(round(len(patients) * settings.validation_share), 1)
 
@@ -43,6 +36,22 @@ def split_by_patient(entries: Sequence[Entry], settings: TrainSettings) -> Split
         validation=images_of(patients[first:second]),
         calibration=images_of(patients[:first]),
     )
+
+
+def distinct(entries: Sequence[Entry]) -> list[Entry]:
+    """Without blank images and copies."""
+    by_pixels = sorted(entries, key=lambda entry: (entry.digest, entry.patient))
+    return list({entry.digest: entry for entry in by_pixels if not entry.blank}.values())
+
+
+def require_enough(entries: Sequence[Entry], purpose: str) -> None:
+    patients = len({entry.patient for entry in entries})
+    if len(entries) < LEAST_IMAGES or patients < LEAST_PATIENTS:
+        raise MammoqcError(
+            f"too few images to {purpose}: found {len(entries)} distinct mammograms of "
+            f"{patients} patients, and {LEAST_IMAGES} of {LEAST_PATIENTS} are needed. "
+            "A useful model takes a thousand or more."
+        )
 
 
 def shuffled_patients(entries: Sequence[Entry], seed: int) -> list[str]:

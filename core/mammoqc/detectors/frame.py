@@ -27,6 +27,7 @@ EVIDENCE = {
 }
 # An implant or a paddle also upsets the frame's numbers, and is then the better explanation.
 MOST_CONFIDENCE = 0.9
+CERTAIN = 20.0  # as log odds
 WHOLE_BREAST_VIEWS = (None, "CC", "MLO", "ML", "LM", "LMO")
 
 
@@ -89,4 +90,9 @@ class Exposure(FrameDetector):
         return exposure_features(case)
 
     def with_header(self, case: Case, seen: Measurement) -> Measurement:
-        return seen
+        """Processing can make an aborted exposure look normal, so the machine's word counts."""
+        if not case.mammogram.header.exposure_aborted:
+            return seen
+        evidence = "The header says that the exposure was aborted."
+        hint = seen.hints[0].model_copy(update={"confidence": 1.0, "evidence": evidence})
+        return Measurement(max(seen.raw or 0, CERTAIN), [hint], seen.heat)

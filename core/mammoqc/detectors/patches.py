@@ -18,7 +18,7 @@ from mammoqc.artefacts import ARTEFACTS
 from mammoqc.detectors.base import Measurement
 from mammoqc.detectors.logits import log_odds, softmax
 from mammoqc.mammogram import Box
-from mammoqc.preprocessing import Case, bounds
+from mammoqc.preprocessing import Case, bounds_or_all
 from mammoqc.result import Hint
 from mammoqc.runtime import Runtime
 from mammoqc.scene import GRID, Scene
@@ -106,7 +106,7 @@ def _box(case: Case, scene: Scene, strength: Floats, chosen: Mask) -> Box:
     _, groups = cv2.connectedComponents(chosen.reshape(GRID).astype(np.uint8))
     strongest = np.bincount(groups.ravel(), strength * chosen).argmax()
     region = _on_frame(case, scene, (groups == strongest).astype(np.float32)) > 0.3
-    return bounds(region) or (0, 0, *case.breast.shape[::-1])
+    return bounds_or_all(region)
 
 
 def _on_frame(case: Case, scene: Scene, values: Floats) -> Floats:

@@ -45,7 +45,7 @@ def count_lines(case: Case, settings: PectoralSettings) -> Measurement:
     )
     muscle = find_muscle(image, inside, settings.nearest) & inside
     edges = cv2.Canny(image, *settings.canny) * muscle
-    lines = cv2.HoughLines(edges, 1, np.pi / 180, settings.votes)
+    lines = _lines(edges, settings.votes)
     if not 0 < len(lines) <= MOST_LINES:
         return Measurement(0.0)
     heat = case.window.paste(
@@ -69,8 +69,7 @@ def find_muscle(image: Gray, inside: Mask, nearest: int) -> Mask:
     )
     darker_outward = (across < 0) & (down < 0)
     edges = cv2.Canny(across, down, 60, 120, L2gradient=True) * (inside & darker_outward)
-    lines = cv2.HoughLines(edges, 1, np.pi / 180, BORDER_VOTES, None, 0, 0, *BORDER_ANGLES)
-    found = lines.reshape(-1, 2).tolist()
+    found = _lines(edges, BORDER_VOTES, BORDER_ANGLES)
     borders = [
         (distance, angle) for distance, angle in found if nearest < distance <= BORDER_FARTHEST
     ]
@@ -79,3 +78,9 @@ def find_muscle(image: Gray, inside: Mask, nearest: int) -> Mask:
     distance, angle = min(borders)
     y, x = np.ogrid[:SIZE, :SIZE]
     return np.asarray(x * np.cos(angle) + y * np.sin(angle) < distance)
+
+
+def _lines(edges: Gray, votes: int, angles: tuple[float, float] = (0, np.pi)) -> list[list[float]]:
+    """Each line's distance from the top-left corner, and the angle of its normal."""
+    lines = cv2.HoughLines(edges, 1, np.pi / 180, votes, None, 0, 0, *angles)
+    return list(np.reshape(np.asarray(lines), (-1, 2)).tolist())

@@ -30,6 +30,7 @@ def header_of(ds: Dataset, view: View) -> Header:
         partial_view=view.partial,
         synthetic="GENERATED_2D" in image_type(ds)
         or bool(_SYNTHETIC_NAMES.search(term(ds, "SeriesDescription"))),
+        exposure_aborted=term(ds, "ExposureStatus") == "ABORTED",
     )
 
 

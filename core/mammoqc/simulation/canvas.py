@@ -5,9 +5,9 @@ from typing import Literal, TypeVar
 import cv2
 import numpy as np
 
-from mammoqc.arrays import Floats, Mask
+from mammoqc.arrays import Floats, Gray, Mask
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
-from mammoqc.preprocessing import Case, bounds, resize
+from mammoqc.preprocessing import Case, bounds_or_all, resize
 
 T = TypeVar("T")
 Point = tuple[float, float]  # x, y in pixels
@@ -19,7 +19,7 @@ class Canvas:
     def __init__(self, case: Case, random: np.random.Generator, settings: Settings) -> None:
         self.image: Floats = case.mammogram.pixels.astype(np.float32) / 255
         self.breast: Mask = case.breast
-        self.labels = np.full(self.image.shape, ORDINARY, np.uint8)
+        self.labels: Gray = np.full(self.image.shape, ORDINARY, np.uint8)
         self.oblique = case.mammogram.header.view != "CC"
         self.mm = 1 / case.mammogram.spacing_mm  # pixels in a millimetre
         self.random = random
@@ -62,7 +62,7 @@ class Canvas:
     @property
     def box(self) -> tuple[int, int, int, int]:
         """Round the breast; its left side is the chest wall."""
-        return bounds(self.breast) or (0, 0, *self.image.shape[::-1])
+        return bounds_or_all(self.breast)
 
     @property
     def nipple_row(self) -> float:

@@ -32,6 +32,6 @@ class ArtefactHead(nn.Module):
         if self.training:  # whole features drop out, so that no single one is relied on
             features = features * nn.functional.dropout(torch.ones_like(features[:, :1]), 0.2)
         own = nn.functional.gelu(self.embed(features) + self.place)
-        grid = own.unflatten(1, GRID).permute(0, 3, 1, 2)
+        grid = own.view(-1, *GRID, HIDDEN).permute(0, 3, 1, 2)
         around = self.neighbours(grid).permute(0, 2, 3, 1).flatten(1, 2)
         return (self.name(own + around + self.scene(own.mean(1, keepdim=True))),)
