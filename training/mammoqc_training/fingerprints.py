@@ -42,14 +42,17 @@ class Fingerprints:
             return "image"
         return "patient" if known else None
 
+    def write(self, more: Iterable[Entry], folder: Path) -> None:
+        """Write these hashes, and those of more images, into a bundle that is being made."""
+        hashes = self.hashes | {mark for entry in more for mark in _marks(self.key, entry).values()}
+        content = {"format_version": FORMAT_VERSION, "key_id": _key_id(self.key)}
+        (folder / FILE).write_text(json.dumps(content | {"hashes": sorted(hashes)}), "utf-8")
+
 
 def write_fingerprints(entries: Iterable[Entry], folder: Path, out: Path) -> None:
     """Write the hashes into `folder`, the future bundle `out`, and the key beside `out`."""
     out = out.resolve()
-    key = _key_at(out.with_name(out.name + KEY_SUFFIX))
-    hashes = {mark for entry in entries for mark in _marks(key, entry).values()}
-    content = {"format_version": FORMAT_VERSION, "key_id": _key_id(key), "hashes": sorted(hashes)}
-    (folder / FILE).write_text(json.dumps(content), encoding="utf-8")
+    Fingerprints(_key_at(out.with_name(out.name + KEY_SUFFIX)), frozenset()).write(entries, folder)
 
 
 def read_fingerprints(bundle: Path, key_file: Path | None = None) -> Fingerprints:

@@ -17,7 +17,9 @@ Verdict = Literal["outlier", "inlier", "uncertain"]
 File = tuple[Path, str | None]  # and its SOP Instance UID
 
 MOST_BYTES = 200 * 2**20
+MOST_TITLE_LINES = 20
 KEYS = ("sop_instance_uid", "path")
+MISSING = ("na", "n/a", "#n/a", "nan", "null")  # how other programs write an empty cell
 VERDICTS: dict[str, Verdict | None] = {
     "outlier": "outlier",
     "inlier": "inlier",
@@ -94,41 +96,47 @@ def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
     if "\0" in text:
         raise MammoqcError(f"{file} is a workbook or UTF-16 text. Save it as CSV UTF-8.")
 
-    # Spreadsheets part their cells as the user's country does.
-    top = next((line for line in io.StringIO(text) if line.strip()), "")
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=top.count), strict=True)
+    # A title may stand above the header, whose cells are parted as the user's country does it.
+    lines = io.StringIO(text).readlines()
+    start, delimiter = _find_header(lines, file)
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        filled = (cells for cells in reader if any(cell.strip() for cell in cells))
-        header = next(filled, [""])
-        if header[0].lower() == "sep=":
-            header = next(filled, [""])
-        names = [_word(name) for name in header]
-        _check_header(names, file)
-        for cells in filled:
+        names = _names(next(reader), file)
+        for cells in reader:
             if any(cell.strip() for cell in cells[len(names) :]):
-                raise MammoqcError(f"{file}, line {reader.line_num}: more cells than the header")
-            yield reader.line_num, dict(zip(names, map(str.strip, cells), strict=False))
+                raise csv.Error("it has more cells than the header")
+            if any(cell.strip() for cell in cells):
+                yield start + reader.line_num, dict(zip(names, map(str.strip, cells), strict=False))
     except csv.Error as error:
-        raise MammoqcError(f"{file}, line {reader.line_num}: bad quoting ({error})") from None
+        raise MammoqcError(f"{file}, line {start + reader.line_num}: {error}") from None
 
 
-def _check_header(names: list[str], file: Path) -> None:
-    if not set(names) & set(KEYS):
-        raise MammoqcError(f"{file} needs a first row that names a column {' or '.join(KEYS)}")
+def _find_header(lines: list[str], file: Path) -> tuple[int, str]:
+    for number, line in enumerate(lines[:MOST_TITLE_LINES]):
+        delimiter = max(",;\t", key=line.count)
+        if any(_word(cell.replace('"', "")) in KEYS for cell in line.split(delimiter)):
+            return number, delimiter
+    raise MammoqcError(f"{file} needs a header that names a column {' or '.join(KEYS)}")
+
+
+def _names(header: list[str], file: Path) -> list[str]:
+    names = [_word(name) for name in header]
     for name in (*KEYS, "label", "category", "cancer"):
         if names.count(name) > 1:
             raise MammoqcError(f"{file} has two columns named {name}")
+    return names
 
 
 def _row(cells: dict[str, str], line: int, file: Path) -> Row:
     # A spreadsheet keeps a cell as text by a quote before it.
     uid, path = (cells.get(key, "").removeprefix("'") for key in KEYS)
-    label, cancer = (_word(cells.get(name, "")) for name in ("label", "cancer"))
+    words = (_word(cells.get(name, "")) for name in ("label", "category", "cancer"))
+    label, category, cancer = ("" if word in MISSING else word for word in words)
     if label not in VERDICTS:
         raise MammoqcError(f"{file}, line {line}: label must be outlier, inlier or uncertain")
     if cancer not in ANSWERS:
         raise MammoqcError(f"{file}, line {line}: cancer must be 1, 0 or empty")
-    category = printable(_word(cells.get("category", ""))) if label == "outlier" else ""
+    category = printable(category) if label == "outlier" else ""
     return Row(line, uid, path, VERDICTS[label], category or None, ANSWERS[cancer])
 
 

@@ -29,6 +29,7 @@ def _count(entries: Sequence[Entry]) -> dict[str, Any]:
     return {
         "images": len(entries),
         "patients": len({entry.patient for entry in entries}),
+        "sites": dict(Counter(entry.header.site or "unknown" for entry in entries)),
         "devices": dict(Counter(entry.header.device or "unknown" for entry in entries)),
         "views": dict(Counter(entry.header.view or "unknown" for entry in entries)),
     }

@@ -62,7 +62,7 @@ def _link_patients(entries: Sequence[Entry]) -> dict[str, str]:
         header, pixels = entry.header, None if entry.blank else entry.digest
         for shared in filter(None, [pixels, header.sop_instance_uid, header.study_instance_uid]):
             patients.merge(entry.patient, owners.setdefault(shared, entry.patient))
-    people = {}
+    people: dict[str, str] = {}
     for linked in patients.subsets():
         people |= dict.fromkeys(linked, min(linked))
     return people

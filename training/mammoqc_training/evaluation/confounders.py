@@ -28,7 +28,7 @@ def confounders(sample: Sample) -> dict[str, Any]:
 
 
 def cancer_bias(sample: Sample) -> dict[str, Any] | None:
-    """Whether cancers are flagged more often than other inliers, if the labels say which they are."""
+    """Whether cancers are flagged more often than other inliers, if the labels name any."""
     resampler, flagged = sample.resampler, sample.flagged
     cancers = ~sample.outlier & sample.where(lambda record: record.cancer)
     others = ~sample.outlier & sample.where(lambda record: not record.cancer)

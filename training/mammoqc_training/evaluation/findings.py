@@ -74,7 +74,7 @@ def _sample_size(metrics: dict[str, Any]) -> Iterator[str]:
 def _threshold(metrics: dict[str, Any]) -> Iterator[str]:
     false_flags, promised = metrics["combined"]["false_flags"], metrics["promised_false_flags"]
     if _above(false_flags, promised + LEAST_EXCESS):
-        yield f"The threshold is set to flag {promised:.1%} of inliers, and flags {rate(false_flags)}."
+        yield f"The threshold should flag {promised:.1%} of inliers, and flags {rate(false_flags)}."
 
 
 def _baseline(metrics: dict[str, Any]) -> Iterator[str]:
@@ -112,9 +112,10 @@ def _confounders(metrics: dict[str, Any]) -> Iterator[str]:
             share = dependence["explained"]["value"]
             yield f"The score of inliers follows the {factor}, which explains {share:.0%} of it."
         if _above(dependence["auroc_owed"], LEAST_LOSS):
+            overall, within = metrics["combined"]["auroc"]["value"], dependence["auroc_within"]
             yield (
                 f"The {factor} gives the label away: among images alike in it, AUROC falls from "
-                f"{metrics['combined']['auroc']['value']:.2f} to {interval(dependence['auroc_within'])}."
+                f"{overall:.2f} to {interval(within)}."
             )
 
 

@@ -10,7 +10,8 @@ from typing import Self
 from pydantic import ValidationError
 
 from mammoqc.errors import MammoqcError
-from mammoqc_training.cache import Cache, whole
+from mammoqc.storage import whole
+from mammoqc_training.cache import Cache
 from mammoqc_training.evaluation.records import FORMAT_VERSION, Record, Run
 
 NOTICE = "PATIENT-DATA.txt"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import compress, permutations
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ def differences(sample: Sample) -> dict[str, dict[str, dict[str, Figure]]]:
 
 
 def compare(sample: Sample, other: Column, among: Mask) -> dict[str, Any]:
-    """The combined score beside another model's on the same images, and the first less the other."""
+    """The combined score beside another model's on the same images, and their difference."""
 
     def draws(column: Column) -> dict[str, Any]:
         ranking, flagged = sample.ranking(column.score, among), np.asarray(column.flagged)
@@ -113,10 +113,10 @@ def hint_accuracy(sample: Sample) -> dict[str, Any]:
     first = sample.where(lambda r: r.result.hints and r.result.hints[0].category == r.category)
     among = sample.where(lambda r: any(hint.category == r.category for hint in r.result.hints))
     given: dict[str, Counter[str]] = {}
-    for i in np.flatnonzero(named):
-        result = sample.records[i].result
+    for record in compress(sample.records, named):
+        result = record.result
         said = "no_hint" if result.flagged else "not_flagged"
-        counts = given.setdefault(str(sample.records[i].category), Counter())
+        counts = given.setdefault(str(record.category), Counter())
         counts[result.hints[0].category if result.hints else said] += 1
     return {
         "first_right": rate(first, named),

@@ -22,7 +22,7 @@ from mammoqc_training.train import fit
 def cross_validate(
     scorer: Scorer, settings: TrainSettings, folds: int
 ) -> tuple[list[str], list[Record]]:
-    """Each fold's model id, and a record of every labelled image from the model that left it out."""
+    """Each fold's model id, and each labelled image's record from the model that left it out."""
     parts = {fold: scorer.cohort.divide(fold, folds) for fold in range(1, folds + 1)}
     for fold, (pool, _) in parts.items():  # before hours are spent on the folds ahead of it
         if fault := _too_few(pool, settings):
@@ -40,7 +40,7 @@ def cross_validate(
 def leave_sites_out(
     scorer: Scorer, settings: TrainSettings, records: Sequence[Record]
 ) -> dict[str, str]:
-    """Add to each record the result of a model that never saw its site. Return the sites skipped."""
+    """Give each record the result of a model that never saw its site. Return the sites skipped."""
     cohort = scorer.cohort
     results: dict[str, Result] = {}
     skipped = {}

@@ -1,4 +1,4 @@
-"""What the experiments share: the folds, the labels, and raw scores that outlive an interruption."""
+"""What the experiments share: folds, labels, and raw scores that outlive an interruption."""
 
 import hashlib
 import io
