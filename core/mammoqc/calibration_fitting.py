@@ -18,6 +18,7 @@ MOST_SHIFT = 1.5  # in spreads; more than this is not a device's habit but its f
 MOST_GAIN = 1.5
 SUSPECT_LEVEL = 2.5  # in spreads
 SUSPECT_PATIENTS = 3  # fewer could simply be a woman with implants
+REFERENCE_PATIENTS = 10  # the least that the other devices must have, to judge one by
 BULK = 1.0  # a scale fitted up to this score ignores the top tenth of the values
 OUTLYING_SCORE = 3.0  # one ordinary image in a thousand gets this far
 MOST_SET_ASIDE = 0.1
@@ -31,18 +32,30 @@ class Sample:
 
 
 def fit_calibration(samples: Sequence[Sample], fusion: Fusion, flag_share: float) -> Calibration:
+    groups: dict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        if sample.device:
+            groups[sample.device].append(sample)
+    suspect = {device: _suspect(device, samples, fusion.smooth) for device in groups}
+    sound = [sample for sample in samples if not suspect.get(sample.device or "")]
+    sound = sound if _patients(sound) >= REFERENCE_PATIENTS else list(samples)
+
     # Outliers would pull a small device's level up and so hide themselves: set them aside first.
-    pooled = [shifted(sample.raws, None) for sample in samples]
-    outliers = _outliers(pooled, fusion.smooth)
-    devices = _fit_devices(samples, outliers, fusion.smooth)
-    levelled = [shifted(sample.raws, devices.get(sample.device or "")) for sample in samples]
+    outliers = _outliers([shifted(sample.raws, None) for sample in sound], fusion.smooth)
+    kept = [sample for i, sample in enumerate(sound) if i not in outliers]
+    devices = {
+        device: Device(
+            images=len(group),
+            patients=_patients(group),
+            shifts={} if suspect[device] else _shifts(device, kept, fusion.smooth),
+            suspect=suspect[device],
+        )
+        for device, group in sorted(groups.items())
+    }
 
-    suspect = {name for name, device in devices.items() if device.suspect}
-    sound = [r for r, s in zip(levelled, samples, strict=True) if s.device not in suspect]
-    sound = sound if len(sound) >= len(samples) / 2 else levelled
-    outliers = _outliers(sound, fusion.smooth)
-    ordinary = [raws for i, raws in enumerate(sound) if i not in outliers]
-
+    levelled = [shifted(sample.raws, devices.get(sample.device or "")) for sample in sound]
+    outliers = _outliers(levelled, fusion.smooth)
+    ordinary = [raws for i, raws in enumerate(levelled) if i not in outliers]
     scales = {name: Scale.fit(values) for name, values in _columns(ordinary).items()}
     fused = np.array([fusion(to_scores(raws, scales)) for raws in ordinary])
     return Calibration(
@@ -66,37 +79,29 @@ def _outliers(images: Sequence[Mapping[str, float]], names: Sequence[str]) -> se
     return set(np.argsort(-worst)[: max(round(excess), 0)].tolist())
 
 
-def _fit_devices(
-    samples: Sequence[Sample], outliers: set[int], names: Sequence[str]
-) -> dict[str, Device]:
-    members = defaultdict(list)
-    for i, sample in enumerate(samples):
-        if sample.device:
-            members[sample.device].append(i)
-    pool = _columns(s.raws for i, s in enumerate(samples) if i not in outliers)
-    usual = {name: _level_and_spread(pool[name]) for name in names if name in pool}
+def _suspect(device: str, samples: Sequence[Sample], names: Sequence[str]) -> list[str]:
+    """The detectors by which a device's typical image would stand out on all the others."""
+    own = [sample for sample in samples if sample.device == device]
+    others = [sample for sample in samples if sample.device != device]
+    if _patients(own) < SUSPECT_PATIENTS or _patients(others) < REFERENCE_PATIENTS:
+        return []
+    here, elsewhere = (_columns(sample.raws for sample in group) for group in (own, others))
+    usual = {name: _level_and_spread(elsewhere[name]) for name in names if name in elsewhere}
+    return [
+        name
+        for name, (level, spread) in usual.items()
+        if name in here and np.median(here[name]) > level + SUSPECT_LEVEL * spread
+    ]
 
-    devices = {}
-    for device, indices in sorted(members.items()):
-        everything = [samples[i] for i in indices]
-        kept = [samples[i] for i in indices if i not in outliers]
-        patients = len({sample.patient for sample in everything})
-        suspect = [
-            name
-            for name, values in _columns(sample.raws for sample in everything).items()
-            if name in usual
-            and patients >= SUSPECT_PATIENTS
-            and np.median(values) > usual[name][0] + SUSPECT_LEVEL * usual[name][1]
-        ]
-        shifts = {
-            name: _shift(values, len({sample.patient for sample in kept}), *usual[name])
-            for name, values in _columns(sample.raws for sample in kept).items()
-            if name in usual and name not in suspect
-        }
-        devices[device] = Device(
-            images=len(indices), patients=patients, shifts=shifts, suspect=suspect
-        )
-    return devices
+
+def _shifts(device: str, samples: Sequence[Sample], names: Sequence[str]) -> dict[str, Shift]:
+    own = [sample for sample in samples if sample.device == device]
+    here, pool = (_columns(sample.raws for sample in group) for group in (own, samples))
+    return {
+        name: _shift(here[name], _patients(own), *_level_and_spread(pool[name]))
+        for name in names
+        if name in here
+    }
 
 
 def _shift(values: Floats, patients: int, level: float, spread: float) -> Shift:
@@ -122,3 +127,7 @@ def _columns(images: Iterable[Raws]) -> dict[str, Floats]:
             if raw is not None:
                 columns[name].append(raw)
     return {name: np.array(values) for name, values in columns.items()}
+
+
+def _patients(samples: Sequence[Sample]) -> int:
+    return len({sample.patient for sample in samples})

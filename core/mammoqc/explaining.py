@@ -51,7 +51,7 @@ def contradictions(header: Header, hints: list[Hint]) -> list[str]:
 
 
 def heat_map(case: Case, measured: Measured, scores: Scores, calibration: Calibration) -> Gray:
-    """The detectors' maps laid over each other, each dimmed by how far it is from flagging alone."""
+    """The detectors' maps laid over each other, each dimmed by how far it is from a flag."""
     rows, columns = case.breast.shape
     shape = max(rows // HEAT_SHRINK, 1), max(columns // HEAT_SHRINK, 1)
     total = np.zeros(shape, np.float32)

@@ -32,14 +32,16 @@ class Scale(BaseModel, frozen=True):
         last = min(np.log10(max(len(values) / LEAST_ABOVE, 4)), last_knot)
         levels = np.linspace(0, last, round(last / KNOT_STEP) + 1)
         quantiles = np.quantile(values, 1 - 10**-levels)
-        # Where many images share one value (no bright region, no line), it gets the lowest score.
-        raws, first = np.unique(quantiles, return_index=True)
-        scores = levels[first]
-
         start = max(last - TAIL_SPAN, np.log10(2))
         rise = quantiles[-1] - np.interp(start, levels, quantiles)
+        # Where many images share one value (no bright region, no line), it gets the lowest score.
+        raws, first = np.unique(quantiles, return_index=True)
         if rise > 0 and len(raws) > 2:
-            slope = rise / (last - start)
-        else:  # nearly all values are the same: only the few others give a unit
-            slope = (values.max() - raws[-1]) / np.log10(len(values) + 1) or 1.0
-        return cls(raws=raws.tolist(), scores=scores.tolist(), raw_per_decade=float(slope))
+            slope = float(rise / (last - start))
+            return cls(raws=raws.tolist(), scores=levels[first].tolist(), raw_per_decade=slope)
+
+        # Too many ties to show a tail. All that is known is how rare the highest value is.
+        gap = float(values.max() - raws[-1])
+        highest = raws[-1] + (gap or 1e-6)
+        rarest = max(np.log10(len(values) + 1), last)
+        return cls(raws=[*raws, highest], scores=[*levels[first], rarest], raw_per_decade=gap or 1)

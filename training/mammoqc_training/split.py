@@ -12,6 +12,10 @@ LEAST_IMAGES = 100
 LEAST_PATIENTS = 20
 
 
+class TooFewImages(MammoqcError):
+    pass
+
+
 @dataclass(frozen=True)
 class Split:
     training: list[Entry]  # everything is fitted on these
@@ -47,7 +51,7 @@ def distinct(entries: Sequence[Entry]) -> list[Entry]:
 def require_enough(entries: Sequence[Entry], purpose: str) -> None:
     patients = len({entry.patient for entry in entries})
     if len(entries) < LEAST_IMAGES or patients < LEAST_PATIENTS:
-        raise MammoqcError(
+        raise TooFewImages(
             f"too few images to {purpose}: found {len(entries)} distinct mammograms of "
             f"{patients} patients, and {LEAST_IMAGES} of {LEAST_PATIENTS} are needed. "
             "A useful model takes a thousand or more."

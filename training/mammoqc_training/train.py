@@ -23,7 +23,7 @@ from mammoqc_training.measuring import MOST_CALIBRATION_IMAGES, measure, report
 from mammoqc_training.networks.cvae import CVAE
 from mammoqc_training.provenance import describe_run
 from mammoqc_training.settings import TrainSettings
-from mammoqc_training.split import Split, at_most, split_by_patient
+from mammoqc_training.split import Split, TooFewImages, at_most, split_by_patient
 from mammoqc_training.teaching.fitting import fit_taught_detectors
 
 
@@ -40,7 +40,12 @@ def train(
     cache = Cache(cache_dir or out.resolve().with_name(f"{out.resolve().name}.mammoqc-cache"))
     archive = read_archive(archives, cache, settings.patient_pattern)
     entries = exclude(archive, listed) if listed else archive.entries
-    bundle = fit(entries, cache, settings, out, excluded=len(archive.entries) - len(entries))
+    try:
+        bundle = fit(entries, cache, settings, out, excluded=len(archive.entries) - len(entries))
+    except TooFewImages:  # there is nothing to resume
+        if cache_dir is None:
+            shutil.rmtree(cache.folder)
+        raise
     if cache_dir is None:
         shutil.rmtree(cache.folder)
     return bundle

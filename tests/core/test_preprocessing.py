@@ -1,0 +1,79 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mammoqc.mammogram import Pose
+from mammoqc.preprocessing import CROP_SHAPE, Window, bounds
+from mammoqc.scene import SHAPE, Scene
+from tests.support.cases import case_of
+from tests.support.images import phantom
+
+
+def small_breast():
+    pixels = np.zeros((640, 512), np.uint8)
+    return cv2.ellipse(pixels, (0, 320), (200, 160), 0, 0, 360, 70, cv2.FILLED)
+
+
+def test_text_leaves_the_crop_unchanged():
+    lettered = cv2.putText(small_breast(), "L CC", (130, 150), 0, 1.0, 255, 2)
+    assert np.array_equal(case_of(lettered).crop, case_of(small_breast()).crop)
+    assert np.array_equal(
+        Scene.of(case_of(lettered)).picture, Scene.of(case_of(small_breast())).picture
+    )
+
+
+@given(st.integers(0, 10**6), st.sampled_from(["CC", "MLO"]))
+def test_the_window_holds_the_whole_breast_and_is_twice_as_high_as_wide(seed, view):
+    case = case_of(phantom(seed, view), view=view)
+    assert case.crop.shape == CROP_SHAPE
+    assert case.window.height == 2 * case.window.width
+    assert case.window.cut(case.breast).sum() == case.breast.sum() > 0
+
+
+def test_a_bright_implant_does_not_cost_the_dark_tissue_round_it():
+    pixels = small_breast() // 2
+    cv2.ellipse(pixels, (0, 320), (150, 120), 0, 0, 360, 255, cv2.FILLED)
+    assert case_of(pixels).breast[pixels > 0].mean() > 0.99
+
+
+def test_a_large_object_beside_the_breast_is_in_the_scene_but_not_in_the_crop():
+    pixels = small_breast()
+    pixels[250:400, 300:500] = 255
+    case = case_of(pixels)
+    assert case.crop.max() < 100
+    assert Scene.of(case).picture.shape == SHAPE
+    assert Scene.of(case).picture.max() == 255
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        np.zeros((640, 512), np.uint8),
+        np.full((640, 512), 255, np.uint8),
+        np.random.default_rng(0).integers(0, 256, (640, 512), np.uint8),
+        cv2.putText(np.zeros((640, 512), np.uint8), "R MLO", (200, 80), 0, 1.0, 255, 2),
+    ],
+    ids=["black", "white", "noise", "text only"],
+)
+def test_blank(pixels):
+    assert case_of(pixels).blank
+
+
+@given(st.integers(-30, 30), st.integers(-30, 30), st.integers(31, 90), st.integers(31, 90))
+def test_pasting_undoes_cutting(x, y, width, height):
+    frame = np.random.default_rng(0).integers(1, 255, (60, 50), np.uint8)
+    window = Window(x, y, width, height)
+    back = window.paste(window.cut(frame), frame.shape)
+    assert back.any()
+    assert np.array_equal(back[back > 0], frame[back > 0])
+
+
+@given(st.booleans(), st.booleans(), st.booleans())
+def test_a_box_follows_its_pixels_back_to_the_stored_image(transposed, flipped_x, flipped_y):
+    stored = np.zeros((400, 240), np.uint8)
+    stored[40:120, 160:200] = 255
+    pose = Pose(400, 240, transposed, flipped_x, flipped_y)
+    working = pose.apply(stored[::4, ::4])
+    assert pose.stored_box(bounds(working > 0), working.shape) == (160, 40, 40, 80)

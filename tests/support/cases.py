@@ -1,0 +1,8 @@
+"""Cases made straight from pixels, without a file."""
+
+from mammoqc.mammogram import Header, Mammogram, Pose
+from mammoqc.preprocessing import prepare
+
+
+def case_of(pixels, spacing_mm=0.42, **header):
+    return prepare(Mammogram(Header(**header), pixels, spacing_mm, Pose(*pixels.shape)))
