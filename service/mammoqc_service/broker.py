@@ -43,7 +43,13 @@ class Broker:
 
     def consume(self, work: Callable[[], None]) -> None:
         """Run a Celery worker on a thread of this process, where the model is loaded."""
-        self._app.task(name=_TASK, shared=False)(lambda: work())
+
+        def task() -> None:
+            logs.debug("woken")
+            work()
+
+        self._app.task(name=_TASK, shared=False)(task)
+        self._app.set_default()
         celery = self._app.WorkController(
             pool="solo",
             concurrency=1,

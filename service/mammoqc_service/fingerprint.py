@@ -22,14 +22,15 @@ _ITEM = b"\xfe\xff\x00\xe0"
 
 @dataclass(frozen=True)
 class Fingerprint:
-    identity: str  # of the instance and study UIDs, the pixel data, and what the header decides
+    identity: str  # of the instance and study UIDs, the pixel data, and whether it is skipped
     header_digest: str  # of what comes before the pixel data
     transfer_syntax: str | None
 
 
 def fingerprint(path: Path, read: Header | Unjudged) -> Fingerprint:
     """`read` is what `read_header` gave."""
-    header, status = (read.header, read.status) if isinstance(read, Unjudged) else (read, "")
+    header = read.header if isinstance(read, Unjudged) else read
+    skipped = isinstance(read, Unjudged) and read.status == "skipped"
     with path.open("rb") as file:
         dicom = Container(file)
         syntax = attributes.text(dicom.dataset.file_meta, "TransferSyntaxUID")
@@ -39,11 +40,11 @@ def fingerprint(path: Path, read: Header | Unjudged) -> Fingerprint:
             file.seek(dicom.pixels.offset)
             layout = [attributes.text(dicom.dataset, name) for name in _LAYOUT]
             content = [*layout, _digest(_pixel_data(file, dicom.pixels.length))]
-        elif status == "skipped" and header.sop_instance_uid:
+        elif skipped and header.sop_instance_uid:
             content = []  # a report or the like, of which only the header's facts are kept
         else:
             content = [_digest(_bytes(file, path.stat().st_size))]
-    facts = json.dumps([header.sop_instance_uid, header.study_instance_uid, status, *content])
+    facts = json.dumps([header.sop_instance_uid, header.study_instance_uid, skipped, *content])
     return Fingerprint(_digest([facts.encode()]), header_digest, syntax or None)
 
 

@@ -95,14 +95,19 @@ class Intake:
         key = self.storage.new_key() if needs_file else None
         if key:
             self.storage.spool.put(key, path)
+        file = {"spool_key": key, **asdict(prints), **self._facts(read, origin)}
 
         with self.storage.database.write() as tx:
             tally = Tally()
             if known := _find(tx, prints):
                 seq, id = known.seq, known.id
-                self._repeat(tx, known, prints, key, origin.priority)
+                jobs.promote(tx, seq, origin.priority)
+                if key and _worth_retrying(known, prints):
+                    _replace(tx, seq, file, origin.priority)
+                elif key:  # another sender was quicker
+                    retention.discard(tx, key)
             elif key or skip:
-                seq, id = self._insert(tx, read, prints, key, origin)
+                seq, id = _insert(tx, file, origin)
                 if skip and not key:
                     verdict = results.Verdict(skip)
                     results.append(tx, seq, verdict, tally, self._settings.max_devices)
@@ -122,40 +127,25 @@ class Intake:
         if jobs.backlog(tx, priority) >= self._settings.max_backlog:
             raise Unavailable("backlog", "too many images wait to be scored")
 
-    def _insert(
-        self,
-        tx: Transaction,
-        read: Header | Unjudged,
-        prints: Fingerprint,
-        key: str | None,
-        origin: Origin,
-    ) -> tuple[int, str]:
-        header, id = read.header if isinstance(read, Unjudged) else read, uuid.uuid4().hex
-        facts = {name: _text(getattr(header, name)) for name in (*FACTS, "series_instance_uid")}
+    def _facts(self, read: Header | Unjudged, origin: Origin) -> dict[str, str | None]:
+        header = read.header if isinstance(read, Unjudged) else read
+        facts = {name: getattr(header, name) for name in (*FACTS, "series_instance_uid")}
         names = f"device:{header.device}", f"institution:{header.site}", origin.actor.name
         sites = self._settings.sites
-        facts["site"] = next((sites[name] for name in names if name in sites), facts["site"])
-        arrival = {"received_at": tx.now, "route": origin.route, "sender": origin.actor.name}
-        state = {"id": id, "spool_key": key, "revision": 0, "status": "queued"}
-        row = {**state, **arrival, **facts, **asdict(prints)}
-        return tx.run(sa.insert(images).returning(images.c.seq), row).scalar_one(), id
+        return facts | {"site": next((sites[name] for name in names if name in sites), header.site)}
 
-    def _repeat(
-        self,
-        tx: Transaction,
-        known: sa.Row[Any],
-        prints: Fingerprint,
-        key: str | None,
-        priority: Priority,
-    ) -> None:
-        jobs.promote(tx, known.seq, priority)
-        if key and _worth_retrying(known, prints):
-            this = images.c.seq == known.seq
-            retention.give_up_files(tx, [known.seq])
-            tx.run(sa.update(images).where(this), {"spool_key": key, **asdict(prints)})
-            requeue(tx, this, priority)
-        elif key:  # another sender was quicker
-            retention.discard(tx, key)
+
+def _insert(tx: Transaction, file: dict[str, object], origin: Origin) -> tuple[int, str]:
+    id = uuid.uuid4().hex
+    arrival = {"received_at": tx.now, "route": origin.route, "sender": origin.actor.name}
+    row = {"id": id, "revision": 0, "status": "queued", **arrival, **file}
+    return tx.run(sa.insert(images).returning(images.c.seq), row).scalar_one(), id
+
+
+def _replace(tx: Transaction, seq: int, file: dict[str, object], priority: Priority) -> None:
+    retention.give_up_files(tx, [seq])
+    tx.run(sa.update(images).where(images.c.seq == seq), file)
+    requeue(tx, images.c.seq == seq, priority)
 
 
 def _find(tx: Transaction, prints: Fingerprint) -> sa.Row[Any] | None:
@@ -164,8 +154,8 @@ def _find(tx: Transaction, prints: Fingerprint) -> sa.Row[Any] | None:
 
 def _worth_retrying(known: sa.Row[Any], prints: Fingerprint) -> bool:
     """It failed, and now comes with another header or after its file has gone."""
-    changed = known.spool_key is None or known.header_digest != prints.header_digest
-    return bool(known.status == "failed" and changed)
+    gone = known.spool_key is None or known.reason_code == "file_lost"
+    return known.status == "failed" and (gone or known.header_digest != prints.header_digest)
 
 
 def _skip(tx: Transaction, read: Header | Unjudged) -> Result | None:
@@ -173,8 +163,3 @@ def _skip(tx: Transaction, read: Header | Unjudged) -> Result | None:
     if isinstance(read, Unjudged) and read.status == "skipped":
         return Result.unjudged(read, model) if (model := workers.model_in_use(tx)) else None
     return None
-
-
-def _text(value: str | None) -> str | None:
-    """What both databases can store and index."""
-    return value and str(value).replace("\0", "")[:256].encode(errors="replace").decode()

@@ -1,5 +1,8 @@
+import shutil
+
 import pytest
 
+from mammoqc.bundle import Bundle
 from mammoqc_service.intake import Intake
 from mammoqc_service.settings import Settings
 from mammoqc_service.storage import Storage
@@ -64,3 +67,11 @@ def open_intake(tmp_path, database_url):
     yield open_intake
     for storage in opened:
         storage.database.close()
+
+
+@pytest.fixture
+def other_bundle(bundle, tmp_path):
+    """The same networks under another id."""
+    copy = shutil.copytree(bundle, tmp_path / "other")
+    (copy / "extra.npz").touch()
+    return Bundle.seal(copy, Bundle.open(bundle).manifest).folder

@@ -60,7 +60,7 @@ def append(tx: Transaction, seq: int, verdict: Verdict, tally: Tally, max_device
     body = result.model_dump_json(exclude_computed_fields=True)
     row = {**key, "status": result.status, "body": body, "features": verdict.features}
     tx.run(sa.insert(results), row)
-    latest = result.model_dump(include={"status", "flagged", "score", "model"})
+    latest = result.model_dump(include={"status", "reason_code", "flagged", "score", "model"})
     latest |= {"revision": revision, "finished_at": tx.now}
     tx.run(sa.update(images).where(this), {**latest, "decoded_digest": verdict.decoded_digest})
     if image.revision:

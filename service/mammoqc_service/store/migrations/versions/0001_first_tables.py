@@ -64,6 +64,7 @@ def upgrade() -> None:
         sa.Column("view", sa.Text(), nullable=True),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason_code", sa.Text(), nullable=True),
         sa.Column("flagged", sa.Boolean(), nullable=True),
         sa.Column("score", sa.Double(), nullable=True),
         sa.Column("model", sa.Text(), nullable=True),

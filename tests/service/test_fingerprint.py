@@ -1,0 +1,49 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydicom import uid
+from pydicom.encaps import encapsulate, generate_frames
+
+from mammoqc.reading import read_header
+from mammoqc_service.fingerprint import fingerprint
+from tests.support.images import dataset
+from tests.support.senders import image, to_bytes
+
+PLAIN, PACKED = image(), image()
+PACKED.compress(uid.RLELossless)
+
+
+@pytest.fixture(scope="module")
+def identity(tmp_path_factory):
+    path = tmp_path_factory.mktemp("fingerprint") / "file"
+
+    def identity(ds):
+        path.write_bytes(to_bytes(ds))
+        return fingerprint(path, read_header(path)).identity
+
+    return identity
+
+
+@given(fragments=st.integers(1, 9), offsets=st.booleans(), padding=st.integers(0, 50))
+def test_framing_does_not_change_the_identity(identity, fragments, offsets, padding):
+    ds = deepcopy(PACKED)
+    ds.PixelData = encapsulate(list(generate_frames(ds.PixelData)), fragments, offsets)
+    ds.DataSetTrailingPadding = bytes(2 * padding)
+    assert identity(ds) == identity(PACKED)
+
+
+@given(place=st.integers(0, len(PLAIN.PixelData) - 1))
+def test_any_pixel_changes_the_identity(identity, place):
+    ds, pixels = deepcopy(PLAIN), bytearray(PLAIN.PixelData)
+    pixels[place] ^= 1
+    ds.PixelData = bytes(pixels)
+    assert identity(ds) != identity(PLAIN)
+
+
+def test_the_identity_is_the_one_that_existing_databases_hold(identity):
+    pixels = np.arange(128 * 128).reshape(128, 128).astype(np.uint8)
+    ds = dataset(pixels, SOPInstanceUID="1.2.3", StudyInstanceUID="1.2")
+    assert identity(ds) == "94d76f8916181f545cd0a2d1553acf5cd2d1c49f8d1badda63a98380934a2002"

@@ -1,0 +1,37 @@
+import random
+import subprocess
+import sys
+
+from benchmarks.fuzz_files import mutate
+from tests.support.senders import Wire, data_set, image, to_bytes
+
+
+def test_schemathesis_finds_no_server_error_or_undocumented_answer(site):
+    service = site.serve()
+    service.post(to_bytes(image()))
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+    run = subprocess.run(
+        [
+            *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"),
+            *("--checks", checks, "--seed", "1", "--max-examples", "10"),
+            *("--phases", "coverage,fuzzing", "--request-timeout", "120"),
+        ],
+        cwd=site.folder,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert service.metric("received_total") > 1
+    assert '"level": "error"' not in service.log
+
+
+def test_mutated_files_get_a_result_by_both_routes(service):
+    choices, before = random.Random(0), service.metric("received_total")
+    with Wire(service.dicom_port).associate() as wire:
+        for _ in range(30):
+            assert wire.store(mutate(data_set(image()), choices)) == 0
+            assert service.post(mutate(to_bytes(image()), choices)).status_code == 200
+    assert service.metric("received_total") == before + 60
+    for queued in service.results(status="queued"):
+        assert service.result(queued["id"])["status"] != "queued"
+    assert '"level": "error"' not in service.log
