@@ -11,7 +11,8 @@ from mammoqc_training.evaluation.wording import counted, interval, rate, spoken
 # show how two trainings differ by chance, and because a large sample makes any trifle certain.
 LEAST_EXCESS = 0.01  # false flags
 LEAST_SHIFT = 0.02  # false flags
-LEAST_LOSS = 0.05  # recall, AUROC or AUPRC
+LEAST_LOSS = 0.05  # AUROC or AUPRC
+LEAST_RECALL_LOSS = 0.2  # it swings with the threshold, which a small calibration sets by luck
 LEAST_EXPLAINED = 0.2
 LEAST_OUTLIER_PATIENTS = 10
 
@@ -93,7 +94,7 @@ def _shift(metrics: dict[str, Any]) -> Iterator[str]:
         if _below(gap["false_flags"], -LEAST_SHIFT):
             away, home = rate(unseen["false_flags"]), rate(seen["false_flags"])
             yield f"{start} flags {away} of its inliers, against {home} once it has."
-        if _above(gap["recall"], LEAST_LOSS):
+        if _above(gap["recall"], LEAST_RECALL_LOSS):
             away, home = rate(unseen["recall"]), rate(seen["recall"])
             yield f"{start} finds {away} of its outliers, against {home} once it has."
         if _above(gap["auprc"], LEAST_LOSS):
