@@ -52,7 +52,7 @@ def test_a_device_confounder_is_reported(bundle, tmp_path):
     labels = write_labelled(tmp_path / "archive", NEW_PATIENTS, look, two_devices)
     findings = evaluate_model([labels.parent], labels, tmp_path / "report", bundle)["findings"]
     messages = [finding["message"] for finding in findings if finding["check"] == "confounders"]
-    assert any("gather by device" in text and "for Test Phantom B" in text for text in messages)
+    assert any("gather by device" in text and "“Test Phantom B”" in text for text in messages)
 
 
 def test_a_leaked_patient_and_a_duplicate_are_reported(bundle, tmp_path):

@@ -51,7 +51,7 @@ def test_every_table_is_made(finished):
         "resnet": 17,
         "retraining": 2,
     }
-    assert (out / "index.html").read_text().count("<table>") == 9
+    assert (out / "index.html").read_text().count("<table") == 9
 
 
 def test_each_detector_adds_to_recall_and_to_the_images_picked(finished):
@@ -75,7 +75,9 @@ def test_the_shifted_site_is_reported(finished):
     messages = [
         finding["message"] for finding in metrics["findings"] if finding["check"] == "shift"
     ]
-    assert any(message.startswith("A model that never saw site B flags") for message in messages)
+    assert any(
+        message.startswith("A model that never saw the site “B” flags") for message in messages
+    )
 
 
 def test_a_second_run_trains_nothing_and_gives_the_same(finished, capsys):

@@ -87,18 +87,19 @@ def _baseline(metrics: dict[str, Any]) -> Iterator[str]:
 
 def _shift(metrics: dict[str, Any]) -> Iterator[str]:
     for site, why in metrics["run"]["untested_sites"].items():
-        yield f"Shift to site {site} could not be checked: {why}."
+        yield f"Shift to the site “{site}” could not be checked: {why}."
     for site, shift in metrics["shift"].items():
         seen, unseen, gap = shift["seen"], shift["unseen"], shift["gap"]
-        start = f"A model that never saw site {site}"
-        if _below(gap["false_flags"], -LEAST_SHIFT):
+        start = f"A model that never saw the site “{site}”"
+        if _above(gap["false_flags"], LEAST_SHIFT):
             away, home = rate(unseen["false_flags"]), rate(seen["false_flags"])
             yield f"{start} flags {away} of its inliers, against {home} once it has."
-        if _above(gap["recall"], LEAST_RECALL_LOSS):
+        if _below(gap["recall"], -LEAST_RECALL_LOSS):
             away, home = rate(unseen["recall"]), rate(seen["recall"])
             yield f"{start} finds {away} of its outliers, against {home} once it has."
-        if _above(gap["auprc"], LEAST_LOSS):
-            yield f"{start} loses {interval(gap['auprc'])} of AUPRC there."
+        if _below(gap["auprc"], -LEAST_LOSS):
+            away, home = unseen["auprc"]["value"], seen["auprc"]["value"]
+            yield f"{start} has an AUPRC of {away:.2f} there, against {home:.2f} once it has."
 
 
 def _confounders(metrics: dict[str, Any]) -> Iterator[str]:
@@ -107,8 +108,8 @@ def _confounders(metrics: dict[str, Any]) -> Iterator[str]:
         for group, facts in dependence["groups"].items():
             enough = facts["inlier_patients"] >= LEAST_PATIENTS
             if enough and _above(facts["excess_false_flags"], LEAST_EXCESS):
-                here, elsewhere = rate(facts["false_flags"]), rate(facts["false_flags_elsewhere"])
-                yield f"False flags gather by {factor}: {here} for {group}, {elsewhere} elsewhere."
+                here, rest = rate(facts["false_flags"]), rate(facts["false_flags_elsewhere"])
+                yield f"False flags gather by {factor}: {here} for “{group}”, {rest} elsewhere."
         if _above(dependence["explained"], LEAST_EXPLAINED):
             share = dependence["explained"]["value"]
             yield f"The score of inliers follows the {factor}, which explains {share:.0%} of it."

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -50,20 +50,11 @@ class Folder:
             partial.touch(mode=0o600)
             partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
-    def write_records(self, name: str, records: Iterable[Record]) -> None:
-        self.write(name, "".join(f"{record.model_dump_json()}\n" for record in records))
-
-    def read_records(self, name: str) -> list[Record]:
-        records = []
-        for line, text in enumerate((self.path / name).read_bytes().splitlines(), 1):
-            try:
-                records.append(Record.model_validate_json(text))
-            except ValidationError:
-                raise MammoqcError(f"{self.path / name}, line {line}, is damaged") from None
-        return records
-
-    def store(self, run: Run, records: Iterable[Record]) -> None:
-        self.write_records(RESULTS, records)
+    def store(self, run: Run, records: Sequence[Record]) -> None:
+        current = {self.path / picture_name(record) for record in records}
+        for picture in set(self.path.glob("pictures/*.jpg")) - current:  # of an earlier run
+            picture.unlink()
+        self.write(RESULTS, "".join(f"{record.model_dump_json()}\n" for record in records))
         self.write(RUN, run.model_dump_json(indent=1) + "\n")
 
     def load(self) -> tuple[Run, list[Record]]:
@@ -71,11 +62,20 @@ class Folder:
             run = Run.model_validate_json((self.path / RUN).read_bytes())
             if run.format_version > FORMAT_VERSION:
                 raise MammoqcError(f"{self.path} was written by a newer mammoqc. Upgrade it.")
-            return run, self.read_records(RESULTS)
+            return run, self._records()
         except OSError as error:
             raise MammoqcError(f"{self.path} holds no evaluation: {error.strerror}") from None
         except ValidationError:
             raise MammoqcError(f"{self.path / RUN} is damaged") from None
+
+    def _records(self) -> list[Record]:
+        records = []
+        for line, text in enumerate((self.path / RESULTS).read_bytes().splitlines(), 1):
+            try:
+                records.append(Record.model_validate_json(text))
+            except ValidationError:
+                raise MammoqcError(f"{self.path / RESULTS}, line {line}, is damaged") from None
+        return records
 
 
 def picture_name(record: Record) -> str:

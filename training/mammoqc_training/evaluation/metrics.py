@@ -14,6 +14,7 @@ from mammoqc_training.evaluation.performance import (
     compare,
     curves,
     differences,
+    figures,
     hint_accuracy,
     performance,
 )
@@ -107,7 +108,10 @@ def _shift(sample: Sample) -> dict[str, Any]:
     tested = np.isfinite(away.score)
     shift = {}
     for site, members in sample.groups(lambda record: record.result.site).items():
-        if (members & tested).any():
-            both = compare(sample, away, members & tested)
-            shift[site] = {"seen": both["this"], "unseen": both["other"], "gap": both["difference"]}
+        if (among := members & tested).any():
+            shift[site] = {
+                "seen": figures(sample, sample.combined, among),
+                "unseen": figures(sample, away, among),
+                "gap": compare(sample, away, sample.combined, among),
+            }
     return shift

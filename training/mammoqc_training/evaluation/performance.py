@@ -14,7 +14,7 @@ from mammoqc_training.evaluation.sample import COMBINED, Column, Sample, select
 
 FALSE_FLAG_PERCENTS = (1, 2, 5)
 CURVE_FALSE_FLAGS = np.geomspace(0.001, 1, 91)
-CURVE_RECALLS = np.linspace(0.01, 1, 100)
+CURVE_RECALLS = np.linspace(0, 1, 101)
 
 
 def performance(sample: Sample, among: Mask) -> dict[str, Any]:
@@ -62,8 +62,8 @@ def differences(sample: Sample) -> dict[str, dict[str, dict[str, Figure]]]:
     return pairs
 
 
-def compare(sample: Sample, other: Column, among: Mask) -> dict[str, Any]:
-    """The combined score beside another model's on the same images, and their difference."""
+def compare(sample: Sample, first: Column, second: Column, among: Mask) -> dict[str, Figure]:
+    """One model's combined score less another's, on the same images."""
 
     def draws(column: Column) -> dict[str, Any]:
         ranking, flagged = sample.ranking(column.score, among), np.asarray(column.flagged)
@@ -74,20 +74,21 @@ def compare(sample: Sample, other: Column, among: Mask) -> dict[str, Any]:
             "false_flags": sample.resampler.share(flagged, among & ~sample.outlier),
         }
 
-    ours, theirs = draws(sample.combined), draws(other)
-    return {
-        "this": figures(sample, sample.combined, among),
-        "other": figures(sample, other, among),
-        "difference": {name: figure(ours[name] - theirs[name]) for name in ours},
-    }
+    ours, theirs = draws(first), draws(second)
+    return {name: figure(ours[name] - theirs[name]) for name in ours}
 
 
 def against(sample: Sample, others: Sequence[Record]) -> dict[str, Any]:
     """Compare with another evaluation, on the images that both hold and by this one's labels."""
     results = {record.digest or record.path: record.result for record in select(others)[0]}
     paired = [results.get(record.digest or record.path) for record in sample.records]
-    shared = np.array([result is not None for result in paired])
-    return {"images": int(shared.sum()), **compare(sample, Column.of(paired), shared)}
+    other, shared = Column.of(paired), np.array([result is not None for result in paired])
+    return {
+        "images": int(shared.sum()),
+        "this": figures(sample, sample.combined, shared),
+        "other": figures(sample, other, shared),
+        "difference": compare(sample, sample.combined, other, shared),
+    }
 
 
 def curves(sample: Sample) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Ranking:
 
     def precision_at(self, recall: float) -> Draws:
         """At the highest threshold that finds this share of outliers."""
-        step = (self._found >= recall * self._outliers - 1e-9).argmax(0)[None]
+        step = (self._found >= np.maximum(recall * self._outliers - 1e-9, 1)).argmax(0)[None]
         found, false = (np.take_along_axis(a, step, 0)[0] for a in (self._found, self._false))
         return np.where(self.pairs > 0, ratio(found, found + false), np.nan)
 
