@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NoReturn
 
 import mammoqc
@@ -39,14 +40,17 @@ class Worker:
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._settings, self._stop = settings, stop
         cpus = max(usable_cpus() // settings.workers, 1)
+        decoders = settings.decoders or max(cpus, 2)  # one that hangs leaves another
+        self._decoders = DecoderPool(decoders, timeout=settings.decode_seconds)
+        self._threads = ThreadPoolExecutor(decoders, "fetch")
+        # No job is claimed before a decoder has started: a kill meanwhile would count against it.
+        warming = self._threads.submit(self._decoders.read, Path(os.devnull))
         self.model = mammoqc.load(
             settings.model, provider=settings.provider, threads=settings.threads or cpus
         )
         self.storage = Storage(settings)
+        warming.result()
         self._id = uuid.uuid4().hex
-        decoders = settings.decoders or max(cpus, 2)  # one that hangs leaves another
-        self._decoders = DecoderPool(decoders, timeout=settings.decode_seconds)
-        self._threads = ThreadPoolExecutor(decoders, "fetch")
         self._capacity = decoders + settings.batch_size
         self._draining = threading.Lock()
         self._held: dict[Future[Decoded], Job] = {}
@@ -112,7 +116,7 @@ class Worker:
 
     def _decode(self, job: Job) -> Decoded:
         if job.attempts > (limit := self._settings.max_attempts):
-            reason = f"It was tried {limit} times, and the worker died while it held this image."
+            reason = f"A worker died each of the {limit} times that it held this image alone."
             return Unjudged("failed", "worker_died", reason), 0
         self._fetching_since[job] = started = time.monotonic()
         try:

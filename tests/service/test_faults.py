@@ -42,7 +42,7 @@ def test_a_poisonous_file_fails_with_its_reason_and_takes_no_other_with_it(site)
         assert {mark: service.result(id)["reason_code"] for mark, id in ids.items()} == expected
 
     run()
-    assert len(service.events("worker_restarting")) in (1, 2)
+    assert len(service.events("worker_restarting")) in (2, 3)
     expected = {
         "hang-decoder": "decoder_timeout",
         "crash-decoder": "decoder_crashed",

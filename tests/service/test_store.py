@@ -114,7 +114,7 @@ def test_only_the_holder_of_the_lease_writes_the_result(open_intake):
     intake = open_intake()
     seq = submit(intake)
     [late], [holder] = claim(intake, seconds=0), claim(intake)
-    assert (late.attempts, holder.attempts, claim(intake)) == (1, 2, [])
+    assert claim(intake) == []
     assert [finish(intake, job) for job in (late, holder, holder)] == [False, True, False]
     assert get(intake, seq).revision == 1
 
@@ -126,6 +126,16 @@ def test_what_a_dead_worker_held_is_tried_alone(open_intake):
     fresh = submit(intake)
     assert claim(intake, idle=False) == []
     assert [[job.image for job in claim(intake)] for _ in range(3)] == [[first], [second], [fresh]]
+
+
+def test_attempts_are_counted_before_they_are_made_and_an_outage_costs_none(open_intake):
+    intake = open_intake()
+    submit(intake)
+    claimed = [job for _ in range(4) for job in claim(intake, seconds=0)]
+    assert [job.attempts for job in claimed] == [1, 1, 2, 3]  # the first was not alone
+    with intake.storage.database.write() as tx:
+        jobs.release(tx, claimed[-1], 0, tried=False)
+    assert [job.attempts for job in claim(intake)] == [3]
 
 
 def test_callers_who_wait_go_ahead_of_a_backfill(open_intake):

@@ -53,6 +53,7 @@ class FaultRun:
         with ThreadPoolExecutor(SENDERS) as senders:
             try:
                 for turn, fault in enumerate(plan):
+                    until(lambda: self._due() < 1.5 * images / faults)  # the workers keep up
                     numbers = range(images * turn // faults, images * (turn + 1) // faults)
                     sending = [senders.submit(self.deliver, number) for number in numbers]
                     sending[self.random.randrange(len(sending) // 2)].result()
@@ -106,6 +107,7 @@ class FaultRun:
             "acknowledged": len(self.acknowledged),
             "lost": len(self.acknowledged.keys() - right),
             "doubled": results - len({answer["sop_instance_uid"] for answer in found}),
+            "not_scored": dict(Counter(a["reason_code"] for a in found if a["status"] != "scored")),
             "counted": int(self.api.metric("images_total")),
             "faults": dict(self.counts),
             "sends_repeated": len(self.refusals),
@@ -175,6 +177,10 @@ class FaultRun:
                 with socket.create_connection(("127.0.0.1", door.settings["http_port"])) as http:
                     head = "POST /v1/images HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999"
                     http.sendall(head.encode() + b"\r\n\r\n" + content[:cut])
+
+    def _due(self):
+        [[count]] = self.api.sql("SELECT count(*) FROM jobs WHERE lease IS NULL")
+        return count
 
     def _kill(self, command):
         role = self.random.choice([role for role in self.roles if role.command == command])

@@ -73,14 +73,20 @@ def claim(tx: Transaction, limit: int, seconds: float, *, idle: bool) -> list[Jo
     if not taken:
         return []
     lease, alone = uuid.uuid4().hex, bool(taken[0].suspect)
-    until = tx.now + timedelta(seconds=seconds)
-    tx.run(
+    # A death in company proves nothing against an image, so its count starts again.
+    attempts = sa.literal(1) if alone and not taken[0].alone else jobs.c.attempts + 1
+    claimed = tx.run(
         sa.update(jobs)
         .where(jobs.c.image.in_([row.image for row in taken]))
-        .values(lease=lease, due_at=until, attempts=jobs.c.attempts + 1, alone=alone)
+        .values(lease=lease, attempts=attempts, alone=alone)
+        .values(due_at=tx.now + timedelta(seconds=seconds))
+        .returning(jobs.c.image, jobs.c.attempts)
     )
+    counts = {row.image: row.attempts for row in claimed}
     return [
-        Job(row.image, row.id, row.spool_key, lease, row.attempts + 1, alone, row.queued_at, tx.now)
+        Job(
+            row.image, row.id, row.spool_key, lease, counts[row.image], alone, row.queued_at, tx.now
+        )
         for row in taken
     ]
 
