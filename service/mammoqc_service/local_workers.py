@@ -15,6 +15,7 @@ from mammoqc_service.settings import Settings
 
 _SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
 _LONGEST_BACKOFF = 30
+_PULSE_SECONDS = 1
 
 
 class LocalWorkers:
@@ -34,7 +35,8 @@ class LocalWorkers:
             child.wake()
 
     def check(self) -> None:
-        if not any(child.ready and child.process.exitcode is None for child in self._children):
+        since = time.monotonic() - self._settings.lease_seconds
+        if not any(child.ready and child.heard_at > since for child in self._children):
             raise MammoqcError("no worker is running")
 
     def stop(self) -> None:
@@ -50,7 +52,7 @@ class LocalWorkers:
     def _supervise(self, place: int) -> None:
         backoff = 0
         while True:
-            self._children[place].process.join()
+            self._children[place].watch(self._settings.stall_seconds)
             if self._stopping.wait(backoff):
                 return
             logs.warning("worker_restarting", exit_code=self._children[place].process.exitcode)
@@ -68,7 +70,7 @@ class LocalWorkers:
 
 class _Child:
     def __init__(self, settings: Settings) -> None:
-        self.ready = False
+        self.ready, self.heard_at = False, 0.0
         self._line, theirs = _SPAWN.Pipe()
         with theirs:
             self.process = _SPAWN.Process(target=_work, args=(settings, theirs))
@@ -82,7 +84,17 @@ class _Child:
         if error:
             raise error
         os.set_blocking(self._line.fileno(), False)
-        self.ready = True
+        self.ready, self.heard_at = True, time.monotonic()
+
+    def watch(self, patience: float) -> None:
+        """Return once it is dead. One that is frozen cannot end itself, and is killed."""
+        with suppress(OSError):
+            while self._line.poll(patience) and os.read(self._line.fileno(), 4096):
+                self.heard_at = time.monotonic()
+        self.ready = False
+        self.process.join(_PULSE_SECONDS)
+        self.process.kill()
+        self.process.join()
 
     def wake(self) -> None:
         if self.ready:
@@ -103,6 +115,11 @@ def _work(settings: Settings, line: Connection) -> None:
                 woken.set()
         finish()  # the parent is gone
 
+    def pulse() -> None:
+        with suppress(OSError):
+            while os.write(line.fileno(), b"."):
+                time.sleep(_PULSE_SECONDS)
+
     def pause(seconds: float) -> None:
         woken.wait(seconds)
         woken.clear()
@@ -117,6 +134,7 @@ def _work(settings: Settings, line: Connection) -> None:
         worker = Worker(settings, stop)
         with worker.running():
             line.send(None)
+            threading.Thread(target=pulse, daemon=True).start()
             worker.work_until_stopped(pause)
     except (MammoqcError, ModuleNotFoundError) as error:
         with suppress(OSError):

@@ -81,6 +81,7 @@ def worker(settings: Settings) -> None:
     scorer = Worker(settings, stop)
     with scorer.running():
         _probes(settings, Health(storage_checks(scorer.storage), {"broker": broker.check}, stop))
+        threading.Thread(target=upkeep.keep_tidy, args=[scorer.storage, stop], daemon=True).start()
         broker.consume(scorer.drain)
         scorer.work_until_stopped(stop.wait)
     logs.info("stopped")

@@ -35,6 +35,13 @@ def keep_up(storage: Storage, stop: threading.Event) -> None:
         stop.wait(_ROUND_SECONDS)
 
 
+def keep_tidy(storage: Storage, stop: threading.Event) -> None:
+    """A worker's share: it may have a folder of its own, for the files that it fetches."""
+    while not stop.wait(_ROUND_SECONDS):
+        with suppress(OSError):
+            sweep_incoming(storage)
+
+
 def expire(storage: Storage) -> None:
     more = True
     while more:

@@ -18,6 +18,7 @@ from typing import NoReturn
 import mammoqc
 from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
+from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import Mammogram, Unjudged
 from mammoqc.result import Result
 from mammoqc_service import logs, scoring
@@ -93,7 +94,7 @@ class Worker:
                     )
             except Exception as error:
                 logs.failure("worker_failed", error)
-                self._give_up(blameless=isinstance(error, scoring.ModelBroken))
+                self._give_up(blameless=isinstance(error, scoring.ModelBroken | MammoqcError))
 
     def _claim(self) -> bool:
         """Fill up. True while there are jobs in hand."""
@@ -141,7 +142,8 @@ class Worker:
             try:
                 image, _ = future.result()
             except Unavailable as error:
-                self._pause(error)
+                logs.failure("file_not_fetched", error, id=job.image_id)
+                self._pause_if_storage_is_away()
                 again[job] = False
                 continue
             retry = isinstance(image, Unjudged) and image.reason_code in _WORTH_RETRYING
@@ -191,6 +193,15 @@ class Worker:
                 self._progress = time.monotonic()
         for job, result in saved.items():
             logs.info(result.status, id=job.image_id, reason_code=result.reason_code)
+
+    def _pause_if_storage_is_away(self) -> None:
+        """If it is not, the trouble is with one file, and the others need not wait for that."""
+        try:
+            if time.monotonic() >= self._paused_until:
+                self.storage.check_spool()
+                self.storage.check_space()
+        except Unavailable as error:
+            self._pause(error)
 
     def _pause(self, error: Unavailable) -> None:
         logs.failure("worker_waiting", error)

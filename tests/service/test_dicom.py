@@ -115,6 +115,7 @@ def test_the_same_uid_with_other_pixels_is_kept_apart_and_says_so(service):
     ds = image()
     first = service.post(to_bytes(ds)).json()
     ds.PixelData = ds.PixelData[:-1] + b"\1"
+    ds.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
     assert store(service.dicom_port, ds) == 0
 
     response = service.http.get(f"/v1/images/{ds.SOPInstanceUID}")

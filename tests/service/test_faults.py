@@ -3,7 +3,9 @@
 import resource
 import signal
 import socket
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psutil
 import pytest
@@ -55,7 +57,7 @@ def test_a_poisonous_file_fails_with_its_reason_and_takes_no_other_with_it(site)
     )
 
 
-def test_a_broken_or_stalled_worker_is_replaced_and_no_image_is_blamed(site):
+def test_a_broken_stalled_or_frozen_worker_is_replaced_and_no_image_is_blamed(site):
     service = site.serve(module=POISONED, decode_seconds=7, stall_seconds=8, lease_seconds=2)
     assert service.post(marked("break-model")).json()["status"] == "scored"
     assert len(service.events("worker_restarting")) == 1
@@ -64,6 +66,12 @@ def test_a_broken_or_stalled_worker_is_replaced_and_no_image_is_blamed(site):
     until(lambda: service.events("worker_stalled"))
     release()
     assert service.result(id)["status"] == "scored"
+
+    service.local_worker().send_signal(signal.SIGSTOP)
+    until(lambda: service.http.get("/readyz").status_code == 503)
+    assert service.post(marked("sound")).json()["status"] == "scored"
+    assert len(service.events("worker_restarting")) == 3
+    until(lambda: service.http.get("/readyz").status_code == 200)
 
 
 def test_a_killed_service_recovers_its_work_and_its_counts(site):
@@ -142,10 +150,16 @@ def test_writes_that_fail_midway_are_refused_and_leave_nothing(site):
     assert service.incoming() == service.spooled() == []
     assert service.post(to_bytes(ds)).json()["status"] == "scored"
 
-    worker = service.local_worker()
-    worker.send_signal(signal.SIGKILL)
-    until(lambda: service.http.get("/readyz").json()["checks"]["workers"] != "ok")
-    until(lambda: service.http.get("/readyz").status_code == 200)
+
+def test_a_backup_of_the_running_database_can_be_restored(site, tmp_path):
+    service, restored = site.serve(), tmp_path / "restored"
+    answer = service.post(to_bytes(image())).json()
+    restored.mkdir()
+    with closing(sqlite3.connect(service.settings["data_dir"] / "mammoqc.db")) as database:
+        database.execute("VACUUM INTO ?", [str(restored / "mammoqc.db")])
+    service.kill()
+    assert service.start(data_dir=restored).result(answer["id"]) == answer
+    assert service.post(to_bytes(image())).json()["status"] == "scored"
 
 
 def test_retry_and_rescoring_keep_the_earlier_results(site, bundle, other_bundle):

@@ -2,9 +2,9 @@
 
 import socket
 import ssl
-import threading
 import time
 from contextlib import suppress
+from threading import Lock, Semaphore, Thread
 from typing import Any, cast
 
 from pydicom.dataset import Dataset
@@ -43,13 +43,13 @@ class Listener:
         ae.maximum_associations = settings.max_associations + _SPARE_CONNECTIONS
         ae.acse_timeout = min(GREETING_SECONDS, settings.idle_seconds)
         ae.network_timeout = settings.idle_seconds
-        self._connections = threading.Semaphore(ae.maximum_associations)
+        self._connections = Semaphore(ae.maximum_associations)
         self._admitted: set[Association] = set()
-        self._admitting = threading.Lock()
+        self._admitting = Lock()
         self._closed_at: float | None = None
 
     def start(self) -> None:
-        threading.Thread(target=self._accept, daemon=True).start()
+        Thread(target=self._accept, daemon=True).start()
 
     def close(self) -> None:
         self._closed_at = time.monotonic()
@@ -80,8 +80,10 @@ class Listener:
             elif not self._connections.acquire(blocking=False):
                 self._refuse("connections", address=peer[0])
             else:
-                threading.Thread(target=self._serve, args=[connection, peer], daemon=True).start()
-                continue
+                with suppress(RuntimeError):  # out of threads, which must not end this loop
+                    Thread(target=self._serve, args=[connection, peer], daemon=True).start()
+                    continue
+                self._connections.release()
             connection.close()
 
     def _serve(self, connection: socket.socket, peer: Any) -> None:

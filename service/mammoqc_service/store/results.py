@@ -4,12 +4,15 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammoqc.result import Result
 from mammoqc_service.store import counters, jobs, retention
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import categories, images, previews, results
+
+_UNCOMPRESSED = {None, ImplicitVRLittleEndian, ExplicitVRLittleEndian}
 
 
 @dataclass(frozen=True)
@@ -77,15 +80,14 @@ def _original(tx: Transaction, image: sa.Row[Any], verdict: Verdict) -> int | No
     """The image of which this is a copy in another transfer syntax, if there is one."""
     if image.revision or None in (verdict.decoded_digest, image.sop_instance_uid):
         return None
-    original: int | None = tx.scalar(
-        sa.select(images.c.seq).where(
-            images.c.sop_instance_uid == image.sop_instance_uid,
-            images.c.study_instance_uid.is_not_distinct_from(image.study_instance_uid),
-            images.c.decoded_digest == verdict.decoded_digest,
-            images.c.transfer_syntax.is_distinct_from(image.transfer_syntax),
-        )
+    # Within these, other bytes are other pixels, even if too few to show at the working size.
+    alike = _UNCOMPRESSED if image.transfer_syntax in _UNCOMPRESSED else {image.transfer_syntax}
+    twins = sa.select(images.c.seq, images.c.transfer_syntax).where(
+        images.c.sop_instance_uid == image.sop_instance_uid,
+        images.c.study_instance_uid.is_not_distinct_from(image.study_instance_uid),
+        images.c.decoded_digest == verdict.decoded_digest,
     )
-    return original
+    return next((t.seq for t in tx.run(twins).all() if t.transfer_syntax not in alike), None)
 
 
 def _count(
