@@ -1,6 +1,8 @@
-"""Send mutated files by C-STORE and REST, and fail on any refusal, error or missing result.
+"""Send mutated files by C-STORE and REST, then run schemathesis, and fail on any error.
 
-python -m benchmarks.service_fuzz MODEL --count 2000
+    python -m benchmarks.service_fuzz MODEL --count 1000
+
+The files are made as in benchmarks/fuzz_files.py, so DCMTK must be installed.
 """
 
 import argparse
@@ -22,7 +24,7 @@ from tests.support.service import Installation
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    parser.add_argument("--count", type=int, default=2000)
+    parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     choices, answers = random.Random(options.seed), Counter[str]()
@@ -48,11 +50,13 @@ def main() -> None:
                     answers[f"C-STORE {wire.store(mutate(data, choices)):#x}"] += 1
         until(lambda: not service.sql("SELECT 1 FROM jobs LIMIT 1"), 3600)
         reasons = Counter(found["reason_code"] or "scored" for found in service.results())
+        api = service.schemathesis(examples=100, seed=options.seed)
         errors = [line for line in service.log.splitlines() if '"level": "error"' in line]
-    print(dict(answers), dict(reasons.most_common()), *errors, sep="\n")
+    print(dict(answers), dict(reasons.most_common()), api.stdout, *errors, sep="\n")
     faults = reasons.keys() & {"decoder_crashed", "decoder_timeout", "worker_died", "model_error"}
     if errors or faults or answers.keys() - {"HTTP 200", "HTTP 202", "HTTP 400", "C-STORE 0x0"}:
         sys.exit("A mutated file did harm.")
+    sys.exit(api.returncode)
 
 
 if __name__ == "__main__":

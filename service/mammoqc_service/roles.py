@@ -4,8 +4,7 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
@@ -115,24 +114,18 @@ def _require_guards(settings: Settings, *names: str) -> None:
 
 def _run(doors: list[Door], storage: Storage, stop: threading.Event, **ports: int) -> None:
     threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
-    with _open(doors):
-        logs.info("ready", host=storage.settings.host, **ports)
-        stop.wait()
-        logs.info("draining")
-    with suppress(Unavailable):
-        storage.save_counts()
-    logs.info("stopped")
-
-
-@contextmanager
-def _open(doors: list[Door]) -> Iterator[None]:
     for door in doors:
         door.start()
-    yield
+    logs.info("ready", host=storage.settings.host, **ports)
+    stop.wait()
+    logs.info("draining")
     for door in doors:
         door.close()
     for door in doors:
         door.join()
+    with suppress(Unavailable):
+        storage.save_counts()
+    logs.info("stopped")
 
 
 def _cluster_intake(settings: Settings, stop: threading.Event) -> tuple[Intake, Health]:

@@ -4,8 +4,6 @@ import shutil
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -68,17 +66,13 @@ class Storage:
             self._unsaved.add("refused", route, cause)
 
     def save_counts(self) -> None:
-        with self._taking_counts() as tally:
-            if tally.amounts:
-                with self.database.write() as tx:
-                    tally.save(tx)
-
-    @contextmanager
-    def _taking_counts(self) -> Iterator[Tally]:
         with self._counting:
             tally, self._unsaved = self._unsaved, Tally()
+        if not tally.amounts:
+            return
         try:
-            yield tally
+            with self.database.write() as tx:
+                tally.save(tx)
         except Unavailable:
             with self._counting:
                 for key, amount in tally.amounts.items():
@@ -88,22 +82,26 @@ class Storage:
     def _pair(self, adopt: bool) -> None:
         """Mark the spool as this database's, so that a role with another one does not start."""
         with self.database.write() as tx:
-            name = tx.scalar(sa.select(properties.c.value).filter_by(name="installation"))
-            if name is None:
-                name, adopt = uuid.uuid4().hex[:12], True
-                tx.run(sa.insert(properties), {"name": "installation", "value": name})
+            stored = tx.scalar(sa.select(properties.c.value).filter_by(name="installation"))
+            name = stored or uuid.uuid4().hex[:12]
             self.key_prefix, self._marker = f"{name}-", f"{name}.marker"
-            if self.spool.has(self._marker):
-                return
-            if not adopt:
-                raise MammoqcError(
-                    "this is not the spool that the database's images are in. Give every role "
-                    "the same MAMMOQC_SPOOL. If the spool was lost, run `mammoqc adopt-spool`."
-                )
-            with disk_errors(), tempfile.TemporaryDirectory(dir=self.spool.incoming) as folder:
-                marker = Path(folder, self._marker)
-                marker.write_text("Ties this spool to its mammoqc database. Do not delete it.\n")
-                self.spool.put(self._marker, marker)
+            if not stored:  # under the lock, so that those who start beside us find the mark
+                self._mark()
+                tx.run(sa.insert(properties), {"name": "installation", "value": name})
+        if self.spool.has(self._marker):
+            return
+        if not adopt:
+            raise MammoqcError(
+                "this is not the spool that the database's images are in. Give every role "
+                "the same MAMMOQC_SPOOL. If the spool was lost, run `mammoqc adopt-spool`."
+            )
+        self._mark()
+
+    def _mark(self) -> None:
+        with disk_errors(), tempfile.TemporaryDirectory(dir=self.spool.incoming) as folder:
+            marker = Path(folder, self._marker)
+            marker.write_text("Ties this spool to its mammoqc database. Do not delete it.\n")
+            self.spool.put(self._marker, marker)
 
 
 def free_bytes(path: Path) -> int:

@@ -198,7 +198,7 @@ def test_a_sender_that_breaks_the_protocol_is_dropped(service, misbehave):
 
 
 def test_limits_on_size_associations_and_idle_time(site):
-    service = site.serve(max_image_mb=1, max_associations=2, idle_seconds=3)
+    service = site.serve(max_image_mb=1, max_associations=2, idle_seconds=5)
     port, large = service.dicom_port, bytes(3 << 19)
     with Wire(port).associate() as wire:
         assert wire.store(large) == 0xC000

@@ -21,9 +21,10 @@ def marked(mark):
 
 def hold_worker(site, service):
     """Keep the worker inside the model until the function that this returns is called."""
-    id = service.post(marked("wait-at-gate"), wait=0).json()["id"]
+    response = service.post(marked("wait-at-gate"), wait=0.1)
+    assert (response.status_code, response.json()["outcome"]) == (202, "unjudged")
     until((site.folder / "at-gate").exists)
-    return id, (site.folder / "gate-open").touch
+    return response.json()["id"], (site.folder / "gate-open").touch
 
 
 def test_a_poisonous_file_fails_with_its_reason_and_takes_no_other_with_it(site):

@@ -1,6 +1,4 @@
 import random
-import subprocess
-import sys
 
 from benchmarks.fuzz_files import mutate
 from tests.support.senders import Wire, data_set, image, to_bytes
@@ -9,17 +7,7 @@ from tests.support.senders import Wire, data_set, image, to_bytes
 def test_schemathesis_finds_no_server_error_or_undocumented_answer(site):
     service = site.serve()
     service.post(to_bytes(image()))
-    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    run = subprocess.run(
-        [
-            *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"),
-            *("--checks", checks, "--seed", "1", "--max-examples", "10"),
-            *("--phases", "coverage,fuzzing", "--request-timeout", "120"),
-        ],
-        cwd=site.folder,
-        capture_output=True,
-        text=True,
-    )
+    run = service.schemathesis(examples=10, seed=1)
     assert run.returncode == 0, run.stdout + run.stderr
     assert service.metric("received_total") > 1
     assert '"level": "error"' not in service.log

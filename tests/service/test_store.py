@@ -260,3 +260,16 @@ def test_senders_cannot_grow_the_label_sets(open_intake):
     assert 'device="other",site="other",view="other"' in counts[-1]
     assert 'mammoqc_score_bucket{device="other",le="2.5",site="other"} 0.0' in lines
     assert 'mammoqc_score_bucket{device="other",le="3.0",site="other"} 4.0' in lines
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_dump_of_postgresql_can_be_restored(open_intake, database_url, postgresql):
+    intake, empty = open_intake(), postgresql.new_database()
+    scored, waiting = submit(intake), submit(intake)
+    finish(intake, *claim(intake, 1))
+    postgresql.run("pg_dump", "--format=custom", "--file=backup.dump", database_url)
+    postgresql.run("pg_restore", f"--dbname={empty}", "backup.dump")
+    restored = open_intake(database_url=empty)
+    assert get(restored, scored) == get(intake, scored)
+    new = submit(restored)
+    assert [job.image for job in claim(restored)] == [waiting, new]

@@ -126,6 +126,15 @@ class Role:
             if sample.name == f"mammoqc_{name}" and labels.items() <= sample.labels.items()
         )
 
+    def schemathesis(self, examples, seed):
+        checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+        command = [
+            *(sys.executable, "-m", "schemathesis.cli", "run", f"{self.url}/openapi.json"),
+            *("--checks", checks, "--seed", str(seed), "--max-examples", str(examples)),
+            *("--phases", "coverage,fuzzing", "--request-timeout", str(PATIENCE)),
+        ]
+        return subprocess.run(command, cwd=self.log_file.parent, capture_output=True, text=True)
+
     def spooled(self):
         folder = Path(self.settings.get("spool") or self.settings["data_dir"] / "spool")
         return [path for path in folder.iterdir() if path.is_file() and path.suffix != ".marker"]
