@@ -6,8 +6,8 @@ import typer
 
 from mammoqc.errors import MammoqcError
 from mammoqc_cli.demo import demo
-from mammoqc_cli.models import calibrate, starter
 from mammoqc_cli.evaluation import commands as evaluation
+from mammoqc_cli.models import calibrate, starter
 from mammoqc_cli.score import score
 from mammoqc_cli.service import commands as service
 from mammoqc_cli.train import train
@@ -38,6 +38,8 @@ def run() -> None:
     try:
         app()
     except MammoqcError as error:
+        sys.exit(f"mammoqc: {error}")
+    except OSError as error:  # a full disk, or a folder that may not be written
         sys.exit(f"mammoqc: {error}")
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:

@@ -11,20 +11,10 @@ from mammoqc.scale import Scale
 Raws = Mapping[str, float | None]
 
 
-class Shift(BaseModel, frozen=True):
-    """Moves one device's raw values to where those of all devices lie."""
-
-    gain: float
-    offset: float
-
-    def __call__(self, raw: float) -> float:
-        return self.gain * raw + self.offset
-
-
 class Device(BaseModel, frozen=True):
     images: int
     patients: int
-    shifts: dict[str, Shift]
+    shifts: dict[str, float]  # added to its raw values, to bring them level with the pool's
     suspect: list[str]  # detectors that find its images unusual as a rule, which no shift may hide
 
 
@@ -70,11 +60,7 @@ class Calibration(BaseModel, frozen=True):
 
 def shifted(raws: Raws, device: Device | None) -> dict[str, float]:
     shifts = device.shifts if device else {}
-    return {
-        name: shifts[name](raw) if name in shifts else raw
-        for name, raw in raws.items()
-        if raw is not None
-    }
+    return {name: raw + shifts.get(name, 0) for name, raw in raws.items() if raw is not None}
 
 
 def to_scores(raws: Mapping[str, float], scales: Mapping[str, Scale]) -> dict[str, float]:

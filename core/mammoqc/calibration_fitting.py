@@ -7,21 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from mammoqc.arrays import Floats
-from mammoqc.calibration import Calibration, Device, Raws, Shift, shifted, to_scores
+from mammoqc.calibration import Calibration, Device, Raws, shifted, to_scores
 from mammoqc.fusion import Fusion
-from mammoqc.scale import Scale
+from mammoqc.scale import LAST_KNOT, Scale
 
-# A device with this many patients is trusted as much as the pool: for its level, and its spread.
-PRIOR_PATIENTS = 6
-PRIOR_PATIENTS_SPREAD = 30
-MOST_SHIFT = 1.5  # in spreads; more than this is not a device's habit but its fault
-MOST_GAIN = 1.5
+PRIOR_PATIENTS = 6  # a device with this many is trusted as much as the pool
+# Bounds on a shift, in spreads. More than the first is not a device's habit but its fault. The
+# second is small because a device whose usual images are very clean has no more faults for that.
+MOST_LOWERED, MOST_RAISED = 1.5, 0.3
 SUSPECT_LEVEL = 2.5  # in spreads
-SUSPECT_PATIENTS = 3  # fewer could simply be a woman with implants
+SUSPECT_PATIENTS = 5  # with fewer, two women with implants would make a device look faulty
 REFERENCE_PATIENTS = 10  # the least that the other devices must have, to judge one by
 BULK = 1.0  # a scale fitted up to this score ignores the top tenth of the values
-OUTLYING_SCORE = 3.0  # one ordinary image in a thousand gets this far
-MOST_SET_ASIDE = 0.1
+OUTLYING_SCORE = 2.3  # one ordinary image in 200 gets this far
+# Outliers too faint to be set aside still crowd the top twentieth, so a smooth tail is
+# extrapolated from below that.
+TRUSTED = 1.3
+MOST_SET_ASIDE = 0.1  # by any one detector
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +58,16 @@ def fit_calibration(samples: Sequence[Sample], fusion: Fusion, flag_share: float
     levelled = [shifted(sample.raws, devices.get(sample.device or "")) for sample in sound]
     outliers = _outliers(levelled, fusion.smooth)
     ordinary = [raws for i, raws in enumerate(levelled) if i not in outliers]
-    scales = {name: Scale.fit(values) for name, values in _columns(ordinary).items()}
+    scales = {
+        name: Scale.fit(values, TRUSTED if name in fusion.smooth else LAST_KNOT)
+        for name, values in _columns(ordinary).items()
+    }
     fused = np.array([fusion(to_scores(raws, scales)) for raws in ordinary])
     return Calibration(
         flag_share=flag_share,
         fusion=fusion,
         scales=scales,
-        combined=Scale.fit(fused),
+        combined=Scale.fit(fused, TRUSTED if fusion.smooth else LAST_KNOT),
         devices=devices,
         images=len(samples),
         set_aside=len(samples) - len(ordinary),
@@ -70,13 +75,16 @@ def fit_calibration(samples: Sequence[Sample], fusion: Fusion, flag_share: float
 
 
 def _outliers(images: Sequence[Mapping[str, float]], names: Sequence[str]) -> set[int]:
-    """Those that lie further out than the bulk of the values gives reason to expect."""
-    columns = _columns(images)
-    scales = {name: Scale.fit(columns[name], BULK) for name in names if name in columns}
-    worst = np.array([max(to_scores(raws, scales).values(), default=0) for raws in images])
-    expected = len(scales) * len(images) * 10**-OUTLYING_SCORE
-    excess = min(np.sum(worst > OUTLYING_SCORE) - expected, MOST_SET_ASIDE * len(images))
-    return set(np.argsort(-worst)[: max(round(excess), 0)].tolist())
+    """Of those far out by any detector, as many as the bulk of its values cannot account for."""
+    found: set[int] = set()
+    for name, values in _columns(images).items():
+        if name in names:
+            scale = Scale.fit(values, BULK)
+            scores = np.array([scale(raws.get(name, -np.inf)) for raws in images])
+            excess = np.sum(scores > OUTLYING_SCORE) - len(values) * 10**-OUTLYING_SCORE
+            count = round(np.clip(excess, 0, MOST_SET_ASIDE * len(values)))
+            found.update(np.argsort(-scores)[:count].tolist())
+    return found
 
 
 def _suspect(device: str, samples: Sequence[Sample], names: Sequence[str]) -> list[str]:
@@ -94,24 +102,17 @@ def _suspect(device: str, samples: Sequence[Sample], names: Sequence[str]) -> li
     ]
 
 
-def _shifts(device: str, samples: Sequence[Sample], names: Sequence[str]) -> dict[str, Shift]:
-    own = [sample for sample in samples if sample.device == device]
-    here, pool = (_columns(sample.raws for sample in group) for group in (own, samples))
-    return {
-        name: _shift(here[name], _patients(own), *_level_and_spread(pool[name]))
-        for name in names
-        if name in here
-    }
-
-
-def _shift(values: Floats, patients: int, level: float, spread: float) -> Shift:
+def _shifts(device: str, samples: Sequence[Sample], names: Sequence[str]) -> dict[str, float]:
     """Shrunk by the number of patients, since one woman's four views say little more than one."""
-    own_level, own_spread = _level_and_spread(values)
-    lead = np.clip(own_level - level, -MOST_SHIFT * spread, MOST_SHIFT * spread)
-    lead *= patients / (patients + PRIOR_PATIENTS)
-    gain = np.clip(spread / own_spread, 1 / MOST_GAIN, MOST_GAIN)
-    gain **= patients / (patients + PRIOR_PATIENTS_SPREAD)
-    return Shift(gain=gain, offset=level - gain * (level + lead))
+    own = [sample for sample in samples if sample.device == device]
+    trust = _patients(own) / (_patients(own) + PRIOR_PATIENTS)
+    here, pool = (_columns(sample.raws for sample in group) for group in (own, samples))
+    shifts = {}
+    for name in (name for name in names if name in here):
+        level, spread = _level_and_spread(pool[name])
+        gap = np.clip(level - np.median(here[name]), -MOST_LOWERED * spread, MOST_RAISED * spread)
+        shifts[name] = float(trust * gap)
+    return shifts
 
 
 def _level_and_spread(values: Floats) -> tuple[float, float]:

@@ -38,14 +38,14 @@ class Fusion(BaseModel, frozen=True):
 # The worst rank of the three, as when each of them picks its own top share of an archive.
 PAPER = Fusion(terms=[Term(weights={name: 1}) for name in ("cvae_ensemble", "erosion", "pectoral")])
 
-# A handicap of 1 gives a term a tenth of the false flags of one that has none.
+# Most of the false flags are spent where most faults are found. The other terms flag only when
+# their detector is far surer.
 FULL = Fusion(
     terms=[
-        Term(weights={"artefacts": 0.7, "novelty": 0.45}),
-        Term(weights={"artefacts": 1}, handicap=0.3),
-        Term(weights={"novelty": 1}, handicap=0.7),
-        Term(weights={"placement": 1}, handicap=0.8),
-        Term(weights={"exposure": 1}, handicap=1.0),
+        Term(weights={"artefacts": 0.85, "novelty": 0.3}),
+        Term(weights={"novelty": 1}, handicap=1.0),
+        Term(weights={"placement": 0.6}, handicap=0.3),
+        Term(weights={"exposure": 0.45}, handicap=0.3),
     ],
     smooth=["artefacts", "novelty", "placement", "exposure"],
 )

@@ -13,7 +13,7 @@ from mammoqc.segmentation import find_objects
 # Raise this when the same file would give other pixels: bundles and caches record it.
 VERSION = 1
 CROP_SHAPE = (512, 256)
-LARGEST_LABEL = 0.025  # of the frame
+LARGEST_LABEL = 0.06  # of the frame; a lead marker on its plate comes near it
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def test_patients_can_come_from_paths(tmp_path):
 def test_too_few_images_is_a_clear_error_that_leaves_nothing_behind(tmp_path):
     few = write_archive(tmp_path / "few", patients=2)
     write(few / "blank.dcm", np.zeros((640, 512), np.uint8))
-    with pytest.raises(MammoqcError, match="too few images to train on: found 8 .* of 2 patients"):
+    with pytest.raises(MammoqcError, match=r"too few images to train on: found 8 .* of 2 patients"):
         train([few], tmp_path / "model", tiny_settings())
     assert [path.name for path in tmp_path.iterdir()] == ["few"]
 

@@ -39,7 +39,7 @@ SETTINGS = {
     "epochs": 60,
     "batch_size": 32,
     "network": {"height": 256, "width": 128, "latent": 64},
-    "teaching": {"simulations": 4000, "bank": 12_000, "suspect_share": 0.02, "whole_frames": False},
+    "teaching": {"simulations": 4000, "bank": 10_000, "suspect_share": 0.02, "whole_frames": False},
     "calibration_share": 0.35,
 }
 FRAME = (WORKING_SIZE, WORKING_SIZE * 4 // 5)

@@ -25,7 +25,9 @@ from mammoqc.scene import GRID, Scene
 
 HEAD_FILE = "artefacts.onnx"
 BANK_FILE = "novelty.onnx"
-TOP_PATCHES = 3  # an image's raw value is the mean of this many of its worst patches
+# A raw value is the mean of the image's worst patches: few for an artefact, which may be small,
+# and more for novelty, so that a clip or a marker is not enough.
+TOP_PATCHES, NOVEL_PATCHES = 3, 12
 LESSER_HINT = 0.7  # after the first, an artefact is named only if it is at least this likely
 
 
@@ -93,12 +95,15 @@ def _novelty(case: Case, scene: Scene, distances: Floats, summary: Floats) -> Me
         box=_box(case, scene, excess + 1e-6, occupied & (excess >= 0.6 * excess.max())),
     )
     return Measurement(
-        worst(distances[occupied]), [hint], _on_frame(case, scene, excess**2), summary
+        worst(distances[occupied], NOVEL_PATCHES),
+        [hint],
+        _on_frame(case, scene, excess**2),
+        summary,
     )
 
 
-def worst(values: Floats) -> float:
-    return float(np.sort(values)[-TOP_PATCHES:].mean())
+def worst(values: Floats, count: int = TOP_PATCHES) -> float:
+    return float(np.sort(values)[-count:].mean())
 
 
 def _box(case: Case, scene: Scene, strength: Floats, chosen: Mask) -> Box:

@@ -7,21 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from mammoqc.arrays import Gray
+from mammoqc.artefacts import UNSURE
 from mammoqc.mammogram import Mammogram
 from mammoqc.preprocessing import Case
 from mammoqc.result import Category
 from mammoqc.simulation import devices, frame_faults, looks, paddles, radiography
-from mammoqc.simulation.canvas import Canvas, Settings
+from mammoqc.simulation.canvas import Canvas, Settings, soften
 from mammoqc.simulation.ordinary import add_ordinary_things
 
 # Raise this when a seed would give another picture: cached simulations record it.
 VERSION = 1
+LEAST_CHANGE = 0.05  # of the grey range
 
 
 class Fault(NamedTuple):
     draw: Callable[[Canvas], None]
     category: Category
     frequency: float  # in training, relative to the others
+    everywhere: bool = False  # it changes the whole picture, and would hide a second fault
 
     @property
     def of_frame(self) -> bool:
@@ -34,7 +37,7 @@ FAULTS = {
     for fault in [
         Fault(devices.silicone_implant, "implant", 2),
         Fault(devices.saline_implant, "implant", 1.5),
-        Fault(devices.implant_sliver, "implant", 1.5),
+        Fault(devices.implant_sliver, "implant", 2.2),
         Fault(devices.pacemaker, "pacemaker", 2.5),
         Fault(devices.port, "pacemaker", 1),
         Fault(devices.loop_recorder, "loop_recorder", 2),
@@ -43,14 +46,16 @@ FAULTS = {
         Fault(devices.scattered_calcifications, "atypical_lesion", 1),
         Fault(radiography.folds, "improper_radiography", 2),
         Fault(radiography.streaks, "improper_radiography", 1),
-        Fault(radiography.body_part, "improper_radiography", 2),
+        Fault(radiography.body_part, "improper_radiography", 1.2),
+        Fault(radiography.arm, "improper_radiography", 2.2),
         Fault(radiography.jewellery, "improper_radiography", 0.6),
         Fault(radiography.detector_bands, "improper_radiography", 1),
-        Fault(radiography.blur, "improper_radiography", 0.6),
-        Fault(paddles.spot_paddle, "paddle", 2),
-        Fault(paddles.magnification_paddle, "paddle", 1.5),
-        Fault(paddles.small_field, "paddle", 0.6),
+        Fault(radiography.blur, "improper_radiography", 0.6, everywhere=True),
+        Fault(paddles.spot_paddle, "paddle", 2, everywhere=True),
+        Fault(paddles.magnification_paddle, "paddle", 1.5, everywhere=True),
+        Fault(paddles.small_field, "paddle", 0.6, everywhere=True),
         Fault(frame_faults.cut_off, "improper_placement", 2),
+        Fault(frame_faults.off_centre, "improper_placement", 1),
         Fault(frame_faults.front_cut_off, "improper_placement", 1),
         Fault(frame_faults.barely_in_field, "improper_placement", 1),
         Fault(frame_faults.off_chest_wall, "improper_placement", 1),
@@ -82,8 +87,16 @@ def simulate(
         looks.change_tissue(canvas)
         add_ordinary_things(canvas)
     for name in faults:
-        FAULTS[name].draw(canvas)
+        _draw(FAULTS[name], canvas)
     if restyle:
         looks.finish(canvas)
-    pixels = np.round(255 * np.clip(canvas.image, 0, 1)).astype(np.uint8)
-    return Simulation(replace(case.mammogram, pixels=pixels), canvas.labels)
+    return Simulation(replace(case.mammogram, pixels=canvas.pixels()), canvas.labels)
+
+
+def _draw(fault: Fault, canvas: Canvas) -> None:
+    """White on white shows nothing, and a label there would teach that bright muscle is a fault."""
+    image, labels = np.clip(canvas.image, 0, 1), canvas.labels.copy()
+    fault.draw(canvas)
+    if not (fault.everywhere or fault.of_frame):
+        change = soften(np.abs(np.clip(canvas.image, 0, 1) - image), 1.5)
+        canvas.labels[(canvas.labels != labels) & (change < LEAST_CHANGE)] = UNSURE

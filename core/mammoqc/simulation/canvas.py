@@ -26,6 +26,9 @@ class Canvas:
         self._settings = settings
         self.white = self.uniform(0.85, 1.05)  # how bright metal comes out
 
+    def pixels(self) -> Gray:
+        return np.asarray(np.round(255 * np.clip(self.image, 0, 1)), np.uint8)
+
     # Chance
 
     def vary(self, low: float, high: float) -> float:
@@ -56,6 +59,11 @@ class Canvas:
         shape = [int(side / (grain_mm * self.mm)) + 2 for side in self.image.shape]
         coarse = self.random.standard_normal(shape, np.float32)
         return cv2.resize(coarse, self.image.shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+    def grain(self) -> Floats:
+        """Noise as coarse and as strong as this breast's own texture."""
+        strength = np.median(np.abs(self.image - soften(self.image, 4))[self.breast])
+        return np.asarray((self.clouds(1.2) + self.clouds(3.5)) * strength)
 
     # Anatomy
 

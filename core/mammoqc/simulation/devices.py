@@ -9,13 +9,13 @@ from mammoqc.simulation.canvas import Canvas, Point, soften, step
 
 def silicone_implant(c: Canvas) -> None:
     radius = _implant_outline(c, c.vary(0.3, 0.9) * c.box[2])
-    _fill_implant(c, radius, density=c.vary(2.5, 12))
+    _fill_implant(c, radius, density=c.vary(2.5, 20))
 
 
 def implant_sliver(c: Canvas) -> None:
     """The edge of an implant that was pushed back out of the field."""
-    radius = _implant_outline(c, min(c.size(7, 28), 0.5 * c.box[2]))
-    _fill_implant(c, radius, density=c.vary(3, 14))
+    radius = _implant_outline(c, min(c.size(4, 26), 0.5 * c.box[2]))
+    _fill_implant(c, radius, density=c.vary(2, 12), dominant=False)
 
 
 def saline_implant(c: Canvas) -> None:
@@ -38,24 +38,35 @@ def saline_implant(c: Canvas) -> None:
 def _implant_outline(c: Canvas, depth: float) -> Floats:
     left, _, _, height = c.box
     behind = c.uniform(0, 0.7) * max(depth, 35 * c.mm)  # how far its centre lies outside the image
-    row = c.nipple_row - c.uniform(-0.05, 0.18 if c.oblique else 0.05) * height
-    half = depth + behind, c.vary(0.2, 0.48) * height
+    row = c.nipple_row - c.uniform(-0.1, 0.18 if c.oblique else 0.1) * height
+    half = depth + behind, c.vary(0.14, 0.48) * height
+    if depth > 35 * c.mm and c.chance(0.35):  # a tight capsule makes it round, and draws it forward
+        behind = c.uniform(-0.45, 0) * depth
+        half = (
+            depth + behind,
+            max(min((depth + behind) * c.uniform(0.7, 1.3), 0.4 * height), 30 * c.mm),
+        )
     tilt = c.uniform(-0.3, 0.1) if c.oblique and depth > 30 * c.mm else c.uniform(-0.05, 0.05)
     radius = c.radius((left - behind, row), half, tilt, c.uniform(1.9, 2.6))
     return radius + c.clouds(45) * c.uniform(0, 0.035)
 
 
-def _fill_implant(c: Canvas, radius: Floats, density: float) -> Floats:
+def _fill_implant(c: Canvas, radius: Floats, density: float, dominant: bool = True) -> Floats:
     under_skin = cv2.erode(c.breast.astype(np.uint8), np.ones((13, 13), np.uint8))
     inside = soften(((radius < 1) * under_skin).astype(np.float32), c.uniform(0.6, 1.8))
     thickness = np.sqrt(np.clip(1 - radius**2, 0, 1)) + c.uniform(0.05, 0.3)
-    if c.chance(0.5):  # the window is set for the implant, which leaves the tissue dark
+    if dominant and c.chance(
+        0.5
+    ):  # the window is set for the implant, which leaves the tissue dark
         c.image = c.image * c.uniform(0.45, 1)
-    level = max(c.white - c.uniform(0, 0.2), c.tissue_level + 0.25)
+    level = max(c.white - c.pick(0, c.uniform(0, 0.2)), min(c.tissue_level + 0.18, 1))
     # Equalising filters leave a bright rim and a greyer middle.
     middle = soften(inside, c.size(5, 20)) * c.pick(0, 0, c.uniform(0, 0.3))
     c.image = c.image + inside * c.uniform(0, 0.8) * (soften(c.image, 8) - c.image)
-    c.cover(inside * (1 - np.exp(-density * thickness)), level - middle + 0.015 * c.clouds(20))
+    c.cover(
+        inside * (1 - np.exp(-density * thickness)),
+        level - middle + c.pick(0, 0.015) * c.clouds(20),
+    )
     c.mark(inside > 0.5, "implant")
     return inside
 
@@ -101,7 +112,11 @@ def port(c: Canvas) -> None:
 def _on_the_chest(c: Canvas, may_hide: float) -> Point:
     """Over the muscle of an oblique view, and at the chest wall of any other."""
     x, y = c.somewhere((0.1, 0.7), (0.0, 0.3)) if c.oblique else c.somewhere((0, 0.25))
-    return (c.box[0] + c.uniform(-0.3, 0.8) * may_hide, y) if c.chance(0.4) else (x, y)
+    if c.chance(0.45):
+        x = c.box[0] + c.uniform(-0.3, 0.8) * may_hide
+    if c.oblique and c.chance(0.35):
+        y = c.box[1] + c.uniform(0, 1) * may_hide
+    return x, y
 
 
 def loop_recorder(c: Canvas) -> None:
@@ -139,9 +154,9 @@ def calcified_masses(c: Canvas) -> None:
     """Popcorn, eggshell or sheet-like calcification of a centimetre or more."""
     first = c.somewhere()
     for i in c.times(1, 4):
-        size = c.size(6, 19) if i == 0 else c.size(2.5, 10)
+        size = c.size(6, 22) if i == 0 else c.size(2.5, 10)
         centre = step(first, c.uniform(0, 7), i and c.size(8, 35))
-        radius = c.radius(centre, (size, size * c.uniform(0.5, 1)), c.uniform(0, 3))
+        radius = c.radius(centre, (size, size * c.uniform(0.3, 1)), c.uniform(0, 3))
         radius += c.clouds(size / c.mm / 1.5) * c.uniform(0.05, 0.25)
         grain = c.clouds(c.uniform(1, 3))
         solid = (radius < 1) & (grain > c.uniform(-2, 0))

@@ -16,10 +16,22 @@ def cut_off(c: Canvas) -> None:
         _shift(c, 0, -top - lost - c.oblique * 0.2 * height)
 
 
+def off_centre(c: Canvas) -> None:
+    """The breast is squeezed against the top of the field, and the abdomen fills the rest."""
+    left, top, _, height = c.box
+    foot = min(c.vary(0.35, 0.6) * len(c.image), 0.85 * height)
+    _shift(c, 0, foot - top - height)
+    if c.chance(0.6):
+        abdomen = c.oval(
+            (left, len(c.image)), (c.size(10, 45), len(c.image) - foot + 8 * c.mm), 0, 2.5
+        )
+        c.cover(abdomen, c.tissue_level + c.uniform(0, 0.2))
+
+
 def front_cut_off(c: Canvas) -> None:
     """The nipple and the tissue behind it lie beyond the far edge."""
     left, _, width, _ = c.box
-    keep = left + max(round(c.vary(0.55, 0.85) * width), 8)
+    keep = left + max(round(c.vary(0.5, 0.8) * width), 8)
     rows, columns = c.image.shape
     down = min(columns / keep, 1.3)
     c.move(np.array([[columns / keep, 0, 0], [0, down, rows / 2 - down * c.nipple_row]]))

@@ -12,6 +12,7 @@ def add_ordinary_things(c: Canvas) -> None:
         (mass, 0.2),
         (bright_muscle, 0.3),
         (crease, 0.3),
+        (lymph_nodes, 0.25),
         (belly, 0.2),
         (specks, 0.35),
         (clips, 0.15),
@@ -52,8 +53,17 @@ def bright_muscle(c: Canvas) -> None:
         radius = c.radius((left, top), half, 0, c.uniform(0.9, 1.3))
     else:
         radius = c.radius((left, c.nipple_row), (c.uniform(6, 22) * c.mm, 0.25 * height), 0, 1.6)
-    strength = c.uniform(0.25, 0.7) if c.oblique else c.uniform(0.1, 0.35)
+    strength = c.uniform(0.25, 0.95) if c.oblique else c.uniform(0.1, 0.35)
     c.cover(np.clip((1 - radius) * c.uniform(2, 6), 0, 1) * strength * c.breast)
+
+
+def lymph_nodes(c: Canvas) -> None:
+    for _ in c.times(1, 6) if c.oblique else ():
+        size = c.uniform(2, 9) * c.mm
+        node = c.oval(
+            c.somewhere((0.05, 0.6), (0.03, 0.3)), (size, size * c.uniform(0.5, 1)), c.uniform(0, 3)
+        )
+        c.cover(soften(node, 1.2) * c.uniform(0.3, 0.8) * c.breast)
 
 
 def crease(c: Canvas) -> None:
@@ -66,9 +76,9 @@ def crease(c: Canvas) -> None:
 
 
 def belly(c: Canvas) -> None:
-    """A little of the abdomen or the other breast, in a corner at the chest wall."""
+    """A little of the abdomen or the other breast, in the lower corner at the chest wall."""
     left, top, _, height = c.box
-    row = top + height * (1 if c.oblique else c.pick(0, 1))
+    row = top + height
     half = c.uniform(8, 28) * c.mm, c.uniform(20, 55) * c.mm
     radius = c.radius((left, row + c.uniform(-5, 15) * c.mm), half, 0, c.uniform(1, 2))
     opacity = soften((radius < 1).astype(np.float32), 1) * c.uniform(0.5, 0.9)
@@ -125,4 +135,10 @@ def lettering(c: Canvas) -> None:
     cv2.putText(
         text, words, where, cv2.FONT_HERSHEY_SIMPLEX, c.uniform(0.4, 1.1), 255, c.pick(1, 2)
     )
+    if c.chance(0.3):
+        c.cover(
+            c.oval((where[0] + 15 * c.mm, where[1]), (20 * c.mm, 12 * c.mm), 0, 8)
+            * ~c.breast
+            * 0.25
+        )
     c.cover(text.astype(np.float32) / 255)

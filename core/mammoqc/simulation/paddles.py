@@ -20,8 +20,11 @@ def spot_paddle(c: Canvas) -> None:
     holder &= ahead > c.uniform(-0.8, 0.6) * size
     neck = c.size(7, 30) + np.maximum(ahead - size, 0) * c.pick(0, c.uniform(0, 0.8))
     arm = (np.abs(aside) < neck) & (ahead > 0) & (radius > 1.03)
-    if c.chance(0.3):  # a fork, open in the middle
+    if c.chance(0.25):  # a fork, open in the middle
         arm &= np.abs(aside) > neck - c.size(5, 12)
+    elif c.chance(0.35):  # moulded plastic, of which only the ribs show
+        pitch, rib = c.size(10, 22), c.size(2, 5)
+        arm &= (np.abs(aside) % pitch < rib) | (radius * size % (1.5 * pitch) < rib)
     _fittings(c, c.pick(holder | arm, holder | arm, holder, arm).astype(np.float32))
     if c.chance(0.35):
         _collimate(c, centre, (size * c.uniform(1.2, 1.8), size * c.uniform(1.2, 1.6)))

@@ -10,6 +10,7 @@ def folds(c: Canvas) -> None:
     """Doubled skin is a bright ridge, with a dark line of trapped air along one side."""
     start = c.somewhere((0, 0.8), (0, 0.12)) if c.oblique else c.somewhere((0, 0.3), (0, 0.6))
     angle = c.uniform(1.2, 2.2) if c.chance(0.7) else c.uniform(-0.3, 1.2)
+    grain = c.grain()
     for _ in c.times(1, 5):
         origin = step(start, angle + 1.57, c.uniform(-20, 20) * c.mm)
         points = c.path(
@@ -22,7 +23,7 @@ def folds(c: Canvas) -> None:
         )
         ridge = soften(c.stroke(points, width), c.uniform(0.1, 0.35) * width) * fading * c.breast
         air = soften(c.stroke(points + beside, c.size(0.8, 3)), 0.9) * fading * c.breast
-        c.cover(ridge * c.vary(0.5, 1.0))
+        c.cover(ridge * c.vary(0.45, 1.0), c.white + grain)
         c.cover(air * c.uniform(0.2, 0.9), 0.6 * c.tissue_level)
         c.mark(ridge + air > 0.35, "fold")
 
@@ -43,23 +44,43 @@ def streaks(c: Canvas) -> None:
 
 
 def body_part(c: Canvas) -> None:
-    """A chin, shoulder, arm or hand: a large smooth density that enters from an edge."""
+    """A chin, shoulder or hand: a large density, perhaps with bone, that enters from an edge."""
     left, top, width, height = c.box
-    half, reach = (c.size(30, 75), c.size(30, 70)), c.size(22, 60)
+    half, reach = (c.size(40, 90), c.size(35, 80)), c.size(22, 60)
     if c.chance(0.7):
         centre = left + c.uniform(0, 0.8) * width, c.pick(0, top) + reach - half[1]
     else:
         centre = (
             left + 0.7 * reach - half[0],
-            top + c.pick(c.uniform(0, 0.3), c.uniform(0.7, 1)) * height,
+            top + c.pick(c.uniform(0, 0.2), c.uniform(0.8, 1)) * height,
         )
-    radius = c.radius(centre, half, c.uniform(-0.4, 0.4), c.uniform(1.7, 3)) + c.clouds(40) * 0.04
+    radius = c.radius(centre, half, c.uniform(-0.4, 0.4), c.uniform(1.5, 3)) + c.clouds(40) * 0.05
     thickness = np.sqrt(np.clip(1 - radius**2, 0, 1))
     bone = (radius < c.uniform(0, 0.75)) * (0.6 + 0.2 * c.clouds(3))
-    opacity = soften(1 - np.exp(-c.vary(1.5, 7) * thickness - bone), c.uniform(0.7, 2))
+    opacity = soften(1 - np.exp(-c.vary(1, 5) * thickness - bone), c.uniform(0.7, 3))
     opacity[:, :left] = 0
-    c.cover(opacity, c.white - c.uniform(0, 0.12))
+    c.cover(opacity, c.white - c.uniform(0.03, 0.2) + c.grain() * c.uniform(0.3, 1))
     c.mark(opacity > 0.3, "object")
+
+
+def arm(c: Canvas) -> None:
+    """Flesh of the arm or shoulder, with a texture and skin line of its own, across the top."""
+    left, top, width, _ = c.box
+    half, grain = (c.size(35, 90), c.size(25, 60)), c.grain()
+    centre = left + c.uniform(-0.1, 0.25) * width, top - c.uniform(-0.25, 0.5) * half[1]
+    radius = c.radius(centre, half, c.uniform(-0.5, 0.7), c.uniform(1.1, 2.6)) + c.clouds(35) * 0.06
+    radius[:, :left] = 2
+    inward = (1 - radius) * min(half)  # about the distance from its skin
+    flesh = soften((inward > 0).astype(np.float32), 0.8)
+
+    own = c.tissue_level + c.uniform(-0.03, 0.25) + grain + 0.03 * c.clouds(15)
+    c.cover(flesh * ~c.breast, own)
+    c.cover(flesh * c.breast * c.vary(0.2, 0.75), c.white + 2 * grain)
+    c.cover(flesh * np.exp(-np.abs(inward) / c.size(1, 6)) * c.vary(0.3, 1))
+    trapped_air = np.exp(-(((inward + 1.5 * c.mm) / c.size(0.5, 2)) ** 2))
+    c.cover(trapped_air * c.breast * c.uniform(0, 0.8), 0.5 * c.tissue_level)
+    c.mark(flesh > 0.5, None)
+    c.mark(np.abs(inward - 5 * c.mm) < 8 * c.mm, "object")
 
 
 def jewellery(c: Canvas) -> None:

@@ -17,16 +17,14 @@ BATCH = 16
 
 
 def train_head(
-    examples: Sequence[Example], epochs: int, seed: int, *, hard_negatives: float
+    examples: Sequence[Example], epochs: int, seed: int, *, members: int, hard_negatives: float
 ) -> ArtefactHead:
     """`hard_negatives` weighs each image's most suspect ordinary patches. Keep it at zero while
     the archive's own outliers are among the examples, or they are learned as ordinary."""
     device, random = training_device(), np.random.default_rng(seed)
     torch.manual_seed(seed)
     sample = _stack([examples[i] for i in random.permutation(len(examples))[:100]], "patches")
-    head = ArtefactHead(sample.mean((0, 1)), sample.std((0, 1)) + 1e-3, 1 + len(ARTEFACTS)).to(
-        device
-    )
+    head = ArtefactHead(sample, 1 + len(ARTEFACTS), members).to(device)
 
     order = np.concatenate([random.permutation(len(examples)) for _ in range(epochs)])
     steps = np.array_split(order, len(order) // BATCH)
@@ -34,10 +32,10 @@ def train_head(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, len(steps), pct_start=0.15)
     for step in tracked(steps, "Teaching the patch classifier", len(steps)):
         batch = [examples[i] for i in step]
-        (logits,) = head(_stack(batch, "patches").to(device))
+        patches, labels = (_stack(batch, name).to(device) for name in ("patches", "labels"))
+        losses = [_loss(logits, labels.long(), hard_negatives) for logits in head.each(patches)]
         optimiser.zero_grad()
-        loss = _loss(logits, _stack(batch, "labels").long().to(device), hard_negatives)
-        loss.backward()  # type: ignore[no-untyped-call]
+        torch.stack(losses).sum().backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         schedule.step()
     return head.cpu().eval()

@@ -7,13 +7,15 @@ import numpy as np
 
 from mammoqc.arrays import Floats
 from mammoqc.artefacts import ORDINARY
-from mammoqc.detectors.patches import worst
+from mammoqc.detectors.patches import NOVEL_PATCHES, worst
 from mammoqc.progress import tracked
 from mammoqc.scene import PLAIN_FEATURES
+from mammoqc_export.backbone import WIDTH
 from mammoqc_training.teaching.examples import Example
 
-DIMENSIONS = 128
-WHITENING = 0.25  # 0 leaves each axis its variance, 0.5 makes them all equal
+DIMENSIONS = 192  # principal components
+# Only the deepest block's features: the shallow ones find every skin marker and coarse texture new.
+DEEPEST = slice(-PLAIN_FEATURES - WIDTH, -PLAIN_FEATURES)
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,9 @@ def fit_bank(examples: Sequence[Example], size: int, seed: int) -> Bank:
     features = np.concatenate(drawn)[chosen].astype(np.float32)
 
     mean = features.mean(0)
-    learned = (features - mean)[:, :-PLAIN_FEATURES]
-    variances, axes = np.linalg.eigh(learned.T @ learned / len(learned))
-    projection = axes[:, -DIMENSIONS:] / np.maximum(variances[-DIMENSIONS:], 1e-6) ** WHITENING
-    projection = np.pad(projection, [(0, PLAIN_FEATURES), (0, 0)])
+    deepest = (features - mean)[:, DEEPEST]
+    projection = np.zeros((len(mean), DIMENSIONS), np.float32)
+    projection[DEEPEST] = np.linalg.eigh(deepest.T @ deepest)[1][:, -DIMENSIONS:]
 
     space = Bank(mean, projection, np.empty(0), np.empty(0))
     halved = space.embed(features).astype(np.float16)  # as the bundle stores them
@@ -58,7 +59,7 @@ def novelty_of(examples: Sequence[Example], bank: Bank) -> Floats:
     """How unlike every other patient each of the bank's own images is."""
     return np.array(
         [
-            worst(bank.distances(_occupied(example), but_for=example.source.patient))
+            worst(bank.distances(_occupied(example), but_for=example.source.patient), NOVEL_PATCHES)
             for example in tracked(examples, "Looking for suspects", len(examples))
         ]
     )

@@ -128,8 +128,7 @@ def patch_labels(scene: Scene, frame_labels: Gray) -> Gray:
 def _draw(names: list[str], count: int, random: np.random.Generator) -> tuple[str, ...]:
     weights = np.array([FAULTS[name].frequency for name in names])
     first, second = (names[i] for i in random.choice(len(names), 2, False, weights / weights.sum()))
-    # Paddles and blur change the whole picture, and would hide what a second fault's mask says.
-    alone = any(FAULTS[name].category == "paddle" or name == "blur" for name in (first, second))
+    alone = FAULTS[first].everywhere or FAULTS[second].everywhere
     return (first, second)[: min(count, 1) if alone else count]
 
 

@@ -21,6 +21,7 @@ from mammoqc_training.teaching.artefact_training import train_head
 from mammoqc_training.teaching.bank import fit_bank
 from mammoqc_training.teaching.examples import Example, ExampleMaker
 from mammoqc_training.teaching.frame_training import fit_frame_detector
+from mammoqc_training.teaching.head import MEMBERS
 from mammoqc_training.teaching.suspects import find_suspects
 
 HARD_NEGATIVES = 0.5
@@ -58,7 +59,9 @@ def _fit_patches(
     examples: Sequence[Example], settings: TeachingSettings, seed: int, folder: Path
 ) -> PatchSettings:
     sample = np.stack([e.load("patches") for e in examples[-PARITY_IMAGES:]]).astype(np.float32)
-    head = train_head(examples, settings.epochs, seed, hard_negatives=HARD_NEGATIVES)
+    head = train_head(
+        examples, settings.epochs, seed, members=MEMBERS, hard_negatives=HARD_NEGATIVES
+    )
     export_network(head, sample, ["logits"], folder / HEAD_FILE)
 
     bank = fit_bank([example for example in examples if not example.faults], settings.bank, seed)

@@ -23,7 +23,9 @@ def find_suspects(
     real: Sequence[Example], simulated: Sequence[Example], share: float, seed: int
 ) -> set[str]:
     """Digests of the top `share` by a rough classifier, and of half as many by a rough bank."""
-    odds = artefact_odds(real, train_head(simulated, ROUGH_EPOCHS, seed, hard_negatives=0))
+    odds = artefact_odds(
+        real, train_head(simulated, ROUGH_EPOCHS, seed, members=1, hard_negatives=0)
+    )
     faulty = _top(odds, share)
 
     # Implants are each other's nearest neighbours, so those already found stay out of this bank.

@@ -1,0 +1,46 @@
+"""The product as a user installs it: outside the checkout, and without torch."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_holds_our_packages_and_at_most_10_mb_of_fitted_files(wheel):
+    files = zipfile.ZipFile(wheel).infolist()
+    assert all(file.filename.startswith("mammoqc") for file in files)
+    assert 0 < sum(file.file_size for file in files if "/starter_model/" in file.filename) <= 10**7
+
+
+def test_the_demonstration_runs_from_the_wheel_without_torch(wheel, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    programs = tmp_path / "env/bin"
+    pinned = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
+    run(programs / "pip", "install", *pinned, f"{wheel}[cpu,demo]")
+    assert "torch" not in run(programs / "pip", "list")
+
+    wide = os.environ | {"COLUMNS": "150", "PYTHONPATH": ""}
+    table = run(programs / "mammoqc", "demo", cwd=tmp_path, env=wide, stdin=subprocess.DEVNULL)
+    rows = [line for line in table.splitlines() if line.strip().startswith("Film ")]
+    simulated = [row for row in rows if "SIMULATED" in row]
+    assert len(rows) == 16
+    assert sum(" flag " in row for row in simulated) >= 7
+    assert sum(" pass " in row for row in rows if row not in simulated) >= 7
