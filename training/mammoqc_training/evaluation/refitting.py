@@ -15,7 +15,7 @@ from mammoqc_training.evaluation.records import Record
 from mammoqc_training.evaluation.scoring import Scorer
 from mammoqc_training.fingerprints import read_fingerprints
 from mammoqc_training.settings import TrainSettings
-from mammoqc_training.split import split_by_patient
+from mammoqc_training.split import TooFewImages, split_by_patient
 from mammoqc_training.train import fit
 
 
@@ -91,6 +91,6 @@ def _fitted(scorer: Scorer, entries: Sequence[Entry], settings: TrainSettings, n
 def _too_few(entries: Sequence[Entry], settings: TrainSettings) -> str | None:
     try:
         split_by_patient(entries, settings)
-    except MammoqcError as error:
+    except TooFewImages as error:
         return str(error)
     return None

@@ -77,9 +77,9 @@ def figure(draws: Draws, confidence: float = CONFIDENCE) -> Figure:
         return {"value": None, "low": None, "high": None}
     low, high = map(float, np.quantile(defined, [(1 - confidence) / 2, (1 + confidence) / 2]))
     return {
-        "value": round(value, 4),
-        "low": round(min(low, value), 4),
-        "high": round(max(high, value), 4),
+        "value": round(value, 6),
+        "low": round(min(low, value), 6),
+        "high": round(max(high, value), 6),
     }
 
 
@@ -92,4 +92,4 @@ def _clopper_pearson(share: float, trials: int) -> tuple[float, float]:
     hits, misses, tail = share * trials, (1 - share) * trials, (1 - CONFIDENCE) / 2
     low = special.betaincinv(hits, misses + 1, tail) if share > 0 else 0
     high = special.betaincinv(hits + 1, misses, 1 - tail) if share < 1 else 1
-    return round(float(low), 4), round(float(high), 4)
+    return round(float(low), 6), round(float(high), 6)

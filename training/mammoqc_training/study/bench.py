@@ -5,6 +5,7 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Bench:
         """Compute scores once. `recipe` holds all that they depend on, besides the images."""
         images = [(entry.digest, entry.header.view) for entry in self.entries]
         key = hashlib.sha256(repr((recipe, preprocessing.VERSION, images)).encode()).hexdigest()
-        name = f"scores/{key[:16]}.npz"
+        name = f"scores/{version('mammoqc')}/{key[:16]}.npz"
         if not (self.folder.path / name).exists():
             content = io.BytesIO()
             np.savez(content, allow_pickle=False, **compute())
