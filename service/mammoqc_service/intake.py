@@ -31,6 +31,7 @@ from mammoqc_service.store.schema import images
 
 Route = Literal["dicom", "rest"]
 _SPACE_CHECK_BYTES = 32 * MB
+_UNSETTLED = ("queued", "failed")
 
 
 class Incoming:
@@ -88,21 +89,19 @@ class Intake:
 
         with self.storage.database.read() as tx:
             known, skip = _find(tx, prints), _skip(tx, read)
-            needs_file = _worth_retrying(known, prints) if known else skip is None
-            if needs_file:
-                self.check_backlog(tx, origin.priority)
+        lost = self._lost_key(known) if known else None
+        needs_file = _worth_replacing(known, prints, lost) if known else skip is None
         # A crash or an error from here on leaves a file without a row, which upkeep deletes.
-        key = self.storage.new_key() if needs_file else None
-        if key:
-            self.storage.spool.put(key, path)
+        key = self._spool(path, origin.priority) if needs_file else None
         file = {"spool_key": key, **asdict(prints), **self._facts(read, origin)}
+        file["reason_code"] = read.reason_code if isinstance(read, Unjudged) else None
 
         with self.storage.database.write() as tx:
             tally = Tally()
             if known := _find(tx, prints):
                 seq, id = known.seq, known.id
                 jobs.promote(tx, seq, origin.priority)
-                if key and _worth_retrying(known, prints):
+                if key and _worth_replacing(known, prints, lost):
                     _replace(tx, seq, file, origin.priority)
                 elif key:  # another sender was quicker
                     retention.discard(tx, key)
@@ -127,6 +126,21 @@ class Intake:
         if jobs.backlog(tx, priority) >= self._settings.max_backlog:
             raise Unavailable("backlog", "too many images wait to be scored")
 
+    def _spool(self, path: Path, priority: Priority) -> str:
+        with self.storage.database.read() as tx:
+            self.check_backlog(tx, priority)
+        self.storage.check_spool()  # a bare mount point would take the file, and hide it later
+        key = self.storage.new_key()
+        self.storage.spool.put(key, path)
+        return key
+
+    def _lost_key(self, known: sa.Row[Any]) -> str | None:
+        """The key of a file that is still needed and is not in the spool, as after a restore."""
+        key: str | None = known.spool_key
+        if key and known.status in _UNSETTLED and not self.storage.spool.has(key):
+            return key
+        return None
+
     def _facts(self, read: Header | Unjudged, origin: Origin) -> dict[str, str | None]:
         header = read.header if isinstance(read, Unjudged) else read
         facts = {name: getattr(header, name) for name in (*FACTS, "series_instance_uid")}
@@ -145,6 +159,7 @@ def _insert(tx: Transaction, file: dict[str, object], origin: Origin) -> tuple[i
 def _replace(tx: Transaction, seq: int, file: dict[str, object], priority: Priority) -> None:
     retention.give_up_files(tx, [seq])
     tx.run(sa.update(images).where(images.c.seq == seq), file)
+    jobs.restart(tx, seq)
     requeue(tx, images.c.seq == seq, priority)
 
 
@@ -152,10 +167,12 @@ def _find(tx: Transaction, prints: Fingerprint) -> sa.Row[Any] | None:
     return tx.run(sa.select(images).where(images.c.identity == prints.identity)).first()
 
 
-def _worth_retrying(known: sa.Row[Any], prints: Fingerprint) -> bool:
-    """It failed, and now comes with another header or after its file has gone."""
-    gone = known.spool_key is None or known.reason_code == "file_lost"
-    return known.status == "failed" and (gone or known.header_digest != prints.header_digest)
+def _worth_replacing(known: sa.Row[Any], prints: Fingerprint, lost: str | None) -> bool:
+    """The first copy failed or is bound to, and its file has gone or this header is another."""
+    gone = known.spool_key in (None, lost) or known.reason_code == "file_lost"
+    header = prints.header_digest, prints.transfer_syntax
+    mended = known.reason_code and header != (known.header_digest, known.transfer_syntax)
+    return known.status in _UNSETTLED and bool(gone or mended)
 
 
 def _skip(tx: Transaction, read: Header | Unjudged) -> Result | None:

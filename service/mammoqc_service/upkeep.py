@@ -23,7 +23,15 @@ _ORPHAN_AGE = timedelta(days=1)
 def keep_up(storage: Storage, stop: threading.Event) -> None:
     next_sweep = 0.0
     while not stop.is_set():
-        steps = [Storage.save_counts, expire, make_room, sweep_incoming]
+        # Garbage first: on a full disk, nothing that writes to the database may work.
+        steps = [
+            Storage.delete_garbage,
+            Storage.save_counts,
+            expire,
+            make_room,
+            scrub,
+            sweep_incoming,
+        ]
         if time.monotonic() >= next_sweep:
             next_sweep = time.monotonic() + _SWEEP_SECONDS
             steps.append(sweep_orphans)
@@ -45,7 +53,6 @@ def keep_tidy(storage: Storage, stop: threading.Event) -> None:
 def expire(storage: Storage) -> None:
     more = True
     while more:
-        storage.delete_garbage()
         with storage.database.write() as tx:
             more = retention.expire(tx, storage.settings)
     storage.delete_garbage()
@@ -60,6 +67,10 @@ def make_room(storage: Storage) -> None:
                 return
         storage.delete_garbage()
         logs.warning("scored_files_deleted_early")
+
+
+def scrub(storage: Storage) -> None:
+    storage.database.scrub()
 
 
 def sweep_incoming(storage: Storage) -> None:

@@ -4,12 +4,14 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from copy import deepcopy
 from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from pydicom import uid
 
 from mammoqc.errors import MammoqcError
 from mammoqc.result import Hint, Result
@@ -102,6 +104,39 @@ def test_simultaneous_copies_make_one_image_and_one_file(open_intake):
     assert spooled(intakes[0]) == {job.spool_key for job in claim(intakes[0])}
 
 
+def test_nothing_is_acknowledged_into_a_spool_that_is_not_mounted(open_intake):
+    intake = open_intake()
+    folder = intake.storage.spool.incoming.parent
+    folder.rename(folder.with_name("unmounted"))
+    intake.storage.spool.incoming.mkdir(parents=True)  # as a role does that starts meanwhile
+    with pytest.raises(Unavailable, match="not mounted"):
+        submit(intake)
+    assert spooled(intake) == set()
+
+
+@pytest.mark.parametrize("fault", ["header", "syntax", "file lost"])
+def test_a_sound_copy_takes_the_place_of_a_waiting_one_that_would_fail(open_intake, fault):
+    intake, sound = open_intake(), image()
+    first = deepcopy(sound)
+    if fault == "header":
+        first.BitsStored = 99
+    elif fault == "syntax":
+        first.file_meta.TransferSyntaxUID = uid.UID("1.2.3")
+        first.file_meta.TransferSyntaxUID.set_private_encoding(False, True)
+    seq = submit(intake, first)
+    [stale] = claim(intake)
+    if fault == "file lost":
+        intake.storage.spool.delete(stale.spool_key)
+
+    assert submit(intake, sound) == submit(intake, first) == seq
+    assert not finish(intake, stale, FAILED)
+    [job] = claim(intake)
+    upkeep.expire(intake.storage)
+    assert (job.attempts, spooled(intake)) == (1, {job.spool_key})
+    with intake.storage.spool.fetch(job.spool_key) as path:
+        assert path.read_bytes() == to_bytes(sound)
+
+
 def test_no_job_goes_to_two_workers(open_intake):
     intakes = [open_intake(), open_intake()]
     sent = [submit(intakes[0]) for _ in range(24)]
@@ -182,6 +217,19 @@ def test_each_thing_is_kept_for_its_own_time(open_intake, monkeypatch):
     assert after(91) == (["queued"], False, 3, 3)
     assert after(101) == (["queued"], False, 1, 3)
     assert after(201) == (["queued"], False, 1, 0)
+
+
+def test_results_expire_while_files_cannot_be_deleted(open_intake):
+    intake = open_intake(keep_results_days=0)
+    storage, seq = intake.storage, submit(intake)
+    [job] = claim(intake)
+    finish(intake, job)
+    with storage.database.write() as tx:
+        retention.give_up_files(tx, [seq])
+    next(storage.spool.incoming.parent.glob("*.marker")).unlink()
+    with pytest.raises(Unavailable):
+        upkeep.expire(storage)
+    assert get(intake, seq) is None
 
 
 def test_an_image_waiting_to_be_rescored_keeps_its_file_and_shows_its_result(open_intake):

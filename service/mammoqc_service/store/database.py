@@ -8,6 +8,7 @@ by an insert cannot race, and rows become visible in the order of their numbers.
 import fcntl
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ from mammoqc_service.errors import Unavailable
 from mammoqc_service.settings import Settings
 
 _WRITE_LOCK = int.from_bytes(b"mammoqc")
+_SQLITE_PATIENCE = 30  # seconds
+_SQLITE = {"timeout": _SQLITE_PATIENCE, "isolation_level": None}
 _POSTGRESQL = {
     "connect_timeout": 5,
     "keepalives_idle": 10,
@@ -65,7 +68,7 @@ class Database:
         self._turn = threading.Lock()  # spares this process's threads SQLite's sleeping retries
         self._engine = sa.create_engine(
             url,
-            connect_args={"timeout": 30, "isolation_level": None} if self.file else _POSTGRESQL,
+            connect_args=_SQLITE if self.file else _POSTGRESQL,
             pool_pre_ping=not self.file,
             pool_size=4,
             max_overflow=4,
@@ -101,11 +104,23 @@ class Database:
         """Processes that put a new SQLite file into WAL mode at once fail instead of waiting."""
         return _locked(self.file.with_suffix(".lock")) if self.file else nullcontext()
 
-    def scrub(self) -> None:
-        """Drop the copies of deleted rows from SQLite's write-ahead log."""
-        if self.file:
-            with self._turn, self.read() as tx:
-                tx.connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self, seconds: float = 0) -> bool:
+        """Drop SQLite's last copies of deleted rows. False while a reader still needs them."""
+        deadline = time.monotonic() + seconds
+        while self.file and not self._checkpoint():
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.05)
+        return True
+
+    def _checkpoint(self) -> bool:
+        with self._turn, self.read() as tx:
+            run = tx.connection.exec_driver_sql
+            run("PRAGMA busy_timeout=0")  # SQLite would shut out every writer while it waited
+            try:
+                return not run("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                run(f"PRAGMA busy_timeout={1000 * _SQLITE_PATIENCE}")
 
     def close(self) -> None:
         self._engine.dispose()

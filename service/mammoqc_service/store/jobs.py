@@ -45,6 +45,12 @@ def promote(tx: Transaction, image: int, priority: Priority) -> None:
     tx.run(sa.update(jobs).where(behind).values(priority=priority))
 
 
+def restart(tx: Transaction, image: int) -> None:
+    """Its file was replaced, so whoever holds the job can no longer finish it."""
+    fresh = {"lease": None, "attempts": 0, "alone": False, "due_at": tx.now}
+    tx.run(sa.update(jobs).where(jobs.c.image == image), fresh)
+
+
 def backlog(tx: Transaction, priority: Priority) -> int:
     """What counts against an image of this priority: a backfill cannot shut out live images."""
     ahead = jobs.c.priority <= max(priority, Priority.LIVE)

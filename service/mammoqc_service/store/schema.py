@@ -65,7 +65,7 @@ images = sa.Table(
     # Copied from the latest result, to filter by.
     sa.Column("revision", sa.Integer, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
-    sa.Column("reason_code", sa.Text),
+    sa.Column("reason_code", sa.Text),  # while queued, what its header foretells
     sa.Column("flagged", sa.Boolean),
     sa.Column("score", sa.Double),
     sa.Column("model", sa.Text),
