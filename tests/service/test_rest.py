@@ -1,5 +1,7 @@
 import re
 import socket
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import cv2
@@ -54,7 +56,8 @@ def test_without_waiting_the_answer_gives_a_location(service):
 def test_multipart_upload(service, field):
     content = to_bytes(image())
     files = {field: ("../../name.dcm", content)}
-    response = service.http.post(f"/v1/images?wait={PATIENCE}", files=files, data={"note": "x"})
+    fields = {"filename": "a plain field"}
+    response = service.http.post(f"/v1/images?wait={PATIENCE}", files=files, data=fields)
     assert response.json()["status"] == "scored"
     assert service.post(content).json() == response.json()
 
@@ -169,6 +172,20 @@ def test_erasing_a_study_leaves_no_trace_on_disk(service):
     assert service.result(other["id"]) == other
     trail = service.http.get("/v1/audit", params={"image_id": ids[0]}).json()["items"]
     assert [entry["action"] for entry in trail] == ["erase", "submit"]
+
+
+def test_an_erasure_that_a_backup_holds_up_says_so_and_ends_later(service):
+    ds, file = image(), service.settings["data_dir"] / "mammoqc.db"
+    service.post(to_bytes(ds))
+
+    def on_disk():
+        content = b"".join(path.read_bytes() for path in (file, file.with_suffix(".db-wal")))
+        return ds.StudyInstanceUID.encode() in content
+
+    with closing(sqlite3.connect(file)) as backup:
+        backup.execute("BEGIN").execute("SELECT count(*) FROM images").fetchall()
+        assert service.http.delete(f"/v1/studies/{ds.StudyInstanceUID}").status_code == 202
+    until(lambda: not on_disk())
 
 
 def test_the_api_docs_load_nothing_from_elsewhere(service):

@@ -1,6 +1,7 @@
 """Scoring again, erasing, and the audit log."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -28,6 +29,7 @@ from mammoqc_service.store.jobs import Priority
 
 router = APIRouter(prefix="/v1", tags=["admin"], responses=problems(401, 403, 422, 503))
 _IMAGE = schema.images.c
+_SCRUB_SECONDS = 5
 
 
 class Queued(BaseModel):
@@ -44,7 +46,7 @@ class AuditPage(BaseModel):
 
 
 _LATER: Responses = {
-    202: {"model": Erased, "description": "The spool is away: its files go when it is back"}
+    202: {"model": Erased, "description": "The spool is away or a backup runs: the rest goes later"}
 }
 
 
@@ -128,9 +130,9 @@ def _erase(
         if not (ids := retention.erase(tx, which(tx))):
             raise HTTPException(404, "There is no such study.")
         audit.record(tx, actor, "erase", ids)
-    try:
-        service.database.scrub()
+    response.status_code = 202  # upkeep does what cannot be done now
+    with suppress(Unavailable):
         service.storage.delete_garbage()
-    except Unavailable:
-        response.status_code = 202
+        if service.database.scrub(_SCRUB_SECONDS):
+            response.status_code = 200
     return Erased(erased=len(ids))

@@ -82,7 +82,7 @@ class _Form:
             raise HTTPException(400, "The form is large, but not by a file. Give it a file name.")
 
     def _begin(self) -> None:
-        marks = (b"filename", b'name="file"', b"application/dicom")
+        marks = (b"filename=", b"filename*=", b'name="file"', b"application/dicom")
         self._in_file = any(mark in self._headers for mark in marks)
         if self._in_file and self._had_file:
             raise HTTPException(400, "Send one file in each request.")
