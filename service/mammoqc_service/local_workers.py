@@ -125,13 +125,14 @@ def _work(settings: Settings, line: Connection) -> None:
         woken.clear()
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=finish).start())
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until there is something to drain
     threading.Thread(target=listen, daemon=True).start()
     logs.configure("worker", settings.log_level)
     try:
         from mammoqc_service.worker import Worker  # keeps ONNX Runtime out of the parent
 
         worker = Worker(settings, stop)
+        signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=finish).start())
         with worker.running():
             line.send(None)
             threading.Thread(target=pulse, daemon=True).start()

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -27,6 +28,8 @@ from mammoqc_service.storage import Storage
 
 if TYPE_CHECKING:
     from mammoqc_service.broker import Broker
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class Door(Protocol):
@@ -78,6 +81,7 @@ def worker(settings: Settings) -> None:
     from mammoqc_service.worker import Worker
 
     scorer = Worker(settings, stop)
+    _drain_on_signals(stop)
     with scorer.running():
         _probes(settings, Health(storage_checks(scorer.storage), {"broker": broker.check}, stop))
         threading.Thread(target=upkeep.keep_tidy, args=[scorer.storage, stop], daemon=True).start()
@@ -96,11 +100,15 @@ def _begin(role: str, settings: Settings) -> threading.Event:
     logs.configure(role, settings.log_level)
     for name, meant in misspelt().items():
         logs.warning("unknown_setting", name=name, did_you_mean=meant)
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in _STOP_SIGNALS:  # nothing to drain yet, and a model's download can take minutes
+        signal.signal(number, lambda *_: sys.exit())
+    return threading.Event()
+
+
+def _drain_on_signals(stop: threading.Event) -> None:
+    for number in _STOP_SIGNALS:
         # On a thread, as the handler may interrupt this one while it holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    return stop
 
 
 def _require_guards(settings: Settings, *names: str) -> None:
@@ -113,6 +121,7 @@ def _require_guards(settings: Settings, *names: str) -> None:
 
 
 def _run(doors: list[Door], storage: Storage, stop: threading.Event, **ports: int) -> None:
+    _drain_on_signals(stop)
     threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
     for door in doors:
         door.start()

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Gray
+from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Pose, Unjudged
 from mammoqc.model import Assessment, Model
 from mammoqc.result import Result
@@ -15,7 +16,7 @@ from mammoqc_service import logs
 from mammoqc_service.store.results import Pictures, Verdict
 
 
-class ModelBroken(Exception):
+class ModelBroken(MammoqcError):
     """It fails on every image, as after a CUDA error. No image is to blame."""
 
 
@@ -43,19 +44,21 @@ def self_test(model: Model) -> None:
     try:
         model.assess([Mammogram(Header(), dome, 0.42, Pose(rows, columns))])
     except Exception as error:
-        raise ModelBroken from error
+        raise ModelBroken(f"the model fails on a test image: {error!r}") from error
 
 
 def _verdict(mammogram: Mammogram, assessment: Assessment, seconds: float) -> Verdict:
     if assessment.result.status != "scored":
         return Verdict(assessment.result)
     pose = mammogram.pose
-    preview = _encode(".jpg", pose.undo(mammogram.pixels), cv2.IMWRITE_JPEG_QUALITY, 90)
+    stored = pose.undo(mammogram.pixels)  # so that a turned or resized image is another one
+    digest = hashlib.sha256(f"{pose.rows}x{pose.columns}".encode() + stored.tobytes())
+    preview = _encode(".jpg", stored, cv2.IMWRITE_JPEG_QUALITY, 90)
     return Verdict(
         assessment.result,
         features=assessment.features.astype("<f4").tobytes(),
         pictures=Pictures(pose.rows, pose.columns, preview, _encode(".png", assessment.heat)),
-        decoded_digest=hashlib.sha256(mammogram.pixels.tobytes()).hexdigest(),
+        decoded_digest=digest.hexdigest(),
         seconds={"score": seconds},
     )
 

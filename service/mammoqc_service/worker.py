@@ -49,6 +49,7 @@ class Worker:
         self.model = mammoqc.load(
             settings.model, provider=settings.provider, threads=settings.threads or cpus
         )
+        scoring.self_test(self.model)  # a GPU's libraries can be found missing only now
         self.storage = Storage(settings)
         warming.result()
         self._id = uuid.uuid4().hex
@@ -94,7 +95,7 @@ class Worker:
                     )
             except Exception as error:
                 logs.failure("worker_failed", error)
-                self._give_up(blameless=isinstance(error, scoring.ModelBroken | MammoqcError))
+                self._give_up(blameless=isinstance(error, MammoqcError))
 
     def _claim(self) -> bool:
         """Fill up. True while there are jobs in hand."""

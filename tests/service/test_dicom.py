@@ -126,6 +126,14 @@ def test_the_same_uid_with_other_pixels_is_kept_apart_and_says_so(service):
     assert all("other pixel data" in answer["warnings"][-1] for answer in (one, other))
 
 
+def test_a_mirrored_image_under_the_same_uid_is_no_copy(service):
+    ds = image(7, PatientOrientation=None)
+    first = service.post(to_bytes(ds)).json()
+    ds.PixelData = ds.pixel_array[:, ::-1].tobytes()
+    ds.compress(uid.RLELossless, generate_instance_uid=False)
+    assert service.post(to_bytes(ds)).json()["conflicts_with"] == [first["id"]]
+
+
 def test_a_failed_image_that_comes_again_mended_is_scored(service):
     ds = image(NumberOfFrames=1)
     ds.BitsStored = 99

@@ -8,7 +8,9 @@ import pytest
 from mammoqc.errors import MammoqcError
 from mammoqc_service import metrics
 from mammoqc_service.settings import Settings, misspelt, variable
-from tests.support.servers import PATIENCE, free_port
+from tests.service.stand_in import STAND_IN, WEIGHTS
+from tests.support.senders import image, to_bytes
+from tests.support.servers import PATIENCE, free_port, until
 from tests.support.service import ROOT
 
 TOKEN = "a:admin:a-long-and-private-secret"
@@ -42,6 +44,52 @@ def test_a_port_in_use(site):
 
 def test_a_bad_bundle(site, tmp_path):
     assert "no-such-model" in refusal(site, model=tmp_path / "no-such-model")
+
+
+def test_a_model_that_loads_but_cannot_score(site):
+    site.environment = {"STAND_IN_ERROR": "cuDNN is missing"}
+    assert "cuDNN is missing" in refusal(site, module=STAND_IN)
+
+
+@pytest.fixture
+def hub(site, bundle, tmp_path):
+    """Where the starter model's weights come from. The test answers for it."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        site.settings |= {"model": None, "downloads": tmp_path / "downloads"}
+        site.environment = {
+            "STAND_IN_STARTER": str(bundle),
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.getsockname()[1]}",
+            "no_proxy": "127.0.0.1",
+        }
+        yield server
+
+
+def test_the_start_waits_for_the_starter_model_and_names_a_failed_download(site, hub):
+    def download(answer):
+        role = site.role("serve", module=STAND_IN).launch()
+        with hub.accept()[0] as connection:
+            connection.recv(4096)
+            assert not role.events("ready")
+            connection.sendall(answer)
+        return role
+
+    failed = download(b"HTTP/1.0 503 Away\r\n\r\n")
+    assert failed.process.wait(PATIENCE) == 1
+    assert re.search("starter model.*503.*--model", failed.log.splitlines()[-1])
+    service = download(b"HTTP/1.0 200 OK\r\n\r\n" + WEIGHTS).ready()
+    assert service.post(to_bytes(image())).json()["status"] == "scored"
+
+
+@pytest.mark.parametrize("command", ["serve", "worker"])
+def test_a_signal_ends_a_start_that_is_downloading(site, hub, redis, command):
+    role = site.role(command, module=STAND_IN, redis_url=redis.url).launch()
+    with hub.accept()[0] as connection:
+        connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+        until(lambda: list(site.settings["downloads"].glob("*.partial")))
+        assert role.stop() == 0
+    assert list(site.settings["downloads"].iterdir()) == []
+    assert "cannot download" not in role.log
 
 
 def test_missing_cuda_is_an_error(site):
