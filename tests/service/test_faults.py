@@ -1,5 +1,6 @@
 """`mammoqc serve` under each fault, one at a time."""
 
+import errno
 import resource
 import signal
 import socket
@@ -8,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
-import pytest
 
 from tests.support.poisoned import POISONED
 from tests.support.senders import Wire, data_set, image, store, to_bytes
@@ -106,6 +106,11 @@ def running(process):
         return False
 
 
+def refuses(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == errno.ECONNREFUSED
+
+
 def test_sigterm_drains(site):
     service = site.serve(module=POISONED, drain_seconds=100)
     held, release = hold_worker(site, service)
@@ -119,8 +124,7 @@ def test_sigterm_drains(site):
 
         service.process.terminate()
         assert waiting.result().status_code == 202
-        with pytest.raises(ConnectionRefusedError):
-            socket.create_connection(("127.0.0.1", service.dicom_port))
+        until(lambda: refuses(service.dicom_port))
         wire.fragment(data_set(ds)[50_000:], last=True)
         assert wire.status() == 0
         release()

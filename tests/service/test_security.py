@@ -10,7 +10,7 @@ import trustme
 
 from tests.support.images import save
 from tests.support.poisoned import POISONED
-from tests.support.senders import Wire, data_set, dcmtk, image, store, to_bytes
+from tests.support.senders import A_ASSOCIATE_RJ, Wire, data_set, dcmtk, image, store, to_bytes
 from tests.support.servers import until
 from tests.support.service import Installation
 
@@ -110,9 +110,11 @@ def test_allow_lists(guarded):
 
 def test_a_refused_association_cannot_store(guarded):
     ds = image()
-    with Wire(guarded.dicom_port) as wire, pytest.raises(ConnectionError):  # noqa: PT012
+    with Wire(guarded.dicom_port) as wire:
         wire.send(1, wire.request.replace(b"PACS", b"ELSE"))
-        wire.store(data_set(ds))
+        assert wire.receive()[0] == A_ASSOCIATE_RJ
+        with pytest.raises(ConnectionError):
+            wire.store(data_set(ds))
     response = guarded.http.get(f"/v1/images/{ds.SOPInstanceUID}", headers=guarded.admin)
     assert response.status_code == 404
 
