@@ -6,17 +6,21 @@ Each fold's model gets faults laid on inliers of patients that it never saw, wit
 strengths from the ends of their ranges, which training does not draw from.
 """
 
+import tempfile
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import typer
+from pydicom import dcmread
 
 import mammoqc
 from mammoqc.mammogram import Mammogram
+from mammoqc.model import Model
 from mammoqc.preprocessing import Case, prepare
 from mammoqc.reading import read
+from mammoqc.result import Result
 from mammoqc.simulation import FAULTS, ordinary, simulate
 from mammoqc.simulation.canvas import Canvas
 from mammoqc_training.evaluation.folder import Folder
@@ -50,7 +54,7 @@ def main(report: Path, each: int = 10, seed: int = 1) -> None:
                 made = simulate(
                     _case(inliers[i]), [name], random, restyle=False, settings="held_out"
                 )
-                result = model.assess([made.mammogram])[0].result
+                result = _score_as_file(model, inliers[i], made.mammogram)
                 named = bool(result.hints) and result.hints[0].category == fault.category
                 counts[fault.category].update(images=1, flagged=bool(result.flagged), named=named)
         for i in random.choice(len(inliers), 2 * each, replace=False):
@@ -63,6 +67,16 @@ def main(report: Path, each: int = 10, seed: int = 1) -> None:
     print("| Simulated | Images | Flagged | First hint right |\n|---|---|---|---|")
     for name, count in sorted(counts.items(), key=lambda item: item[0] in HARMLESS):
         print(f"| {name} | {count['images']} | {count['flagged']} | {count.get('named', '')} |")
+
+
+def _score_as_file(model: Model, source: Path, image: Mammogram) -> Result:
+    """Through the reader, which may turn a faulty image the wrong way."""
+    ds = dcmread(source)
+    ds.set_pixel_data(image.pose.undo(image.pixels), "MONOCHROME2", 8)
+    ds.WindowCenter, ds.WindowWidth, ds.PresentationLUTShape = 128, 256, "IDENTITY"
+    with tempfile.NamedTemporaryFile() as file:
+        ds.save_as(file.name)
+        return model.score(file.name)
 
 
 def _case(path: Path) -> Case:

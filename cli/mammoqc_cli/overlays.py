@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mammoqc.files import find_files
+from mammoqc.files import OVERLAY_ENDING
 from mammoqc.mammogram import Unjudged
 from mammoqc.model import Model
 from mammoqc.overlay import overlay_png
@@ -16,8 +16,7 @@ def score_with_overlays(
     model: Model, paths: Sequence[Path], folder: Path
 ) -> Iterator[tuple[Path, Result]]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    files = [path for path in find_files(paths) if not path.name.endswith(".overlay.png")]
-    for path, image in model.read_all(*files):
+    for path, image in model.read_all(*paths):
         if isinstance(image, Unjudged):
             yield path, Result.unjudged(image, model.id)
             continue
@@ -25,7 +24,7 @@ def score_with_overlays(
         if assessment.result.status == "scored":
             # Archives reuse names such as IM0001 in every folder.
             place = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:8]
-            picture = folder / f"{path.name[:80]}.{place}.overlay.png"
+            picture = folder / f"{path.name[:80]}.{place}{OVERLAY_ENDING}"
             picture.touch(mode=0o600)
             picture.write_bytes(overlay_png(image, assessment))
         yield path, assessment.result

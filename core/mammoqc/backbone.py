@@ -22,7 +22,8 @@ from mammoqc.storage import cache_home, whole
 
 GRAPH_FILE = "backbone.onnx"
 WEIGHTS_FILE = "dinov2-small.safetensors"
-WEIGHTS_URL = "{hub}/facebook/dinov2-small/resolve/main/model.safetensors"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+WEIGHTS_PATH = f"facebook/dinov2-small/resolve/{REVISION}/model.safetensors"
 WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 WEIGHTS_MIB = 85
 
@@ -43,9 +44,8 @@ def fetch_weights() -> Path:
     path = cache_home() / WEIGHTS_FILE
     if path.exists() and checksum(path) == WEIGHTS_SHA256:
         return path
-    url = WEIGHTS_URL.format(
-        hub=os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    )
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+    url = f"{hub.rstrip('/')}/{WEIGHTS_PATH}"
     say(f"Downloading DINOv2-small ({WEIGHTS_MIB} MiB, once) from {url}")
     try:
         with whole(path) as partial:

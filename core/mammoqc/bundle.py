@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from mammoqc.errors import BundleError, MammoqcError
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 MODEL_CARD = "MODEL_CARD.md"
+DESCRIPTIVE = (MODEL_CARD, "fingerprints.json")  # they decide no score, so the id leaves them out
 
 
 class Manifest(BaseModel, frozen=True):
@@ -88,7 +88,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def refuse_to_overwrite(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise MammoqcError(f"{out} exists already. Choose another place, or remove it.")
 
 
@@ -96,14 +96,17 @@ def refuse_to_overwrite(out: Path) -> None:
 def staging(out: Path) -> Iterator[Path]:
     """A folder that becomes `out` once the block succeeds, so nobody sees half a bundle."""
     refuse_to_overwrite(out)
+    given = out.is_dir()  # empty, and perhaps a mount point whose parent may not be written
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as parent:
+    with tempfile.TemporaryDirectory(
+        prefix=".staging.", dir=out if given else out.parent
+    ) as parent:
         folder = Path(parent) / "bundle"
         folder.mkdir()
         yield folder
-        if out.is_dir():  # empty, and perhaps a mount point
+        if given:
             for path in sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST):
-                shutil.move(path, out)
+                path.rename(out / path.name)
         else:
             folder.rename(out)
 
@@ -117,8 +120,5 @@ def _identify(content: dict[str, Any]) -> str:
     """Digest the manifest as it is stored, less what only describes the model."""
     decisive = {key: value for key, value in content.items() if key not in ("id", "provenance")}
     files = content.get("files", {})
-    decisive["files"] = {name: digest for name, digest in files.items() if name.endswith(_DECISIVE)}
+    decisive["files"] = {name: digest for name, digest in files.items() if name not in DESCRIPTIVE}
     return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:16]
-
-
-_DECISIVE = (".onnx", ".npz", ".safetensors")

@@ -9,6 +9,7 @@ from mammoqc.fusion import Fusion
 from mammoqc.scale import Scale
 
 Raws = Mapping[str, float | None]
+UNNAMED = ""  # stands for the device of files that name none
 
 
 class Device(BaseModel, frozen=True):
@@ -33,7 +34,7 @@ class Calibration(BaseModel, frozen=True):
 
     def scores(self, raws: Raws, device: str | None) -> dict[str, float]:
         """The score of each detector that applies."""
-        return to_scores(shifted(raws, self.devices.get(device or "")), self.scales)
+        return to_scores(shifted(raws, self.devices.get(device or UNNAMED)), self.scales)
 
     def combine(self, scores: Mapping[str, float]) -> float:
         return self.combined(self.fusion(scores))
@@ -46,7 +47,7 @@ class Calibration(BaseModel, frozen=True):
         return [name for name in names if name in scores]
 
     def warnings(self, device: str | None) -> list[str]:
-        known = self.devices.get(device or "")
+        known = self.devices.get(device or UNNAMED)
         if known is None:
             which = "The model has not seen this device" if device else "The file names no device"
             return [f"{which}, so the pooled calibration is used."]

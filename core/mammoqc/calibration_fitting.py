@@ -1,13 +1,13 @@
 """Fitting a calibration to unlabelled images, some of which are outliers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mammoqc.arrays import Floats
-from mammoqc.calibration import Calibration, Device, Raws, shifted, to_scores
+from mammoqc.calibration import UNNAMED, Calibration, Device, Raws, shifted, to_scores
 from mammoqc.fusion import Fusion
 from mammoqc.scale import LAST_KNOT, Scale
 
@@ -33,13 +33,18 @@ class Sample:
     patient: str
 
 
-def fit_calibration(samples: Sequence[Sample], fusion: Fusion, flag_share: float) -> Calibration:
+def fit_calibration(
+    samples: Sequence[Sample], fusion: Fusion, flag_share: float, faulty: Container[str] = ()
+) -> Calibration:
+    """`faulty` names devices that are known to show artefacts as a rule."""
     groups: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
-        if sample.device:
-            groups[sample.device].append(sample)
-    suspect = {device: _suspect(device, samples, fusion.smooth) for device in groups}
-    sound = [sample for sample in samples if not suspect.get(sample.device or "")]
+        groups[sample.device or UNNAMED].append(sample)
+    suspect = {
+        device: _suspect(device, samples, fusion) or ["artefacts"] * (device in faulty)
+        for device in groups
+    }
+    sound = [sample for sample in samples if not suspect[sample.device or UNNAMED]]
     sound = sound if _patients(sound) >= REFERENCE_PATIENTS else list(samples)
 
     # Outliers would pull a small device's level up and so hide themselves: set them aside first.
@@ -53,9 +58,10 @@ def fit_calibration(samples: Sequence[Sample], fusion: Fusion, flag_share: float
             suspect=suspect[device],
         )
         for device, group in sorted(groups.items())
+        if device != UNNAMED or suspect[device]
     }
 
-    levelled = [shifted(sample.raws, devices.get(sample.device or "")) for sample in sound]
+    levelled = [shifted(sample.raws, devices.get(sample.device or UNNAMED)) for sample in sound]
     outliers = _outliers(levelled, fusion.smooth)
     ordinary = [raws for i, raws in enumerate(levelled) if i not in outliers]
     scales = {
@@ -81,25 +87,29 @@ def _outliers(images: Sequence[Mapping[str, float]], names: Sequence[str]) -> se
         if name in names:
             scale = Scale.fit(values, BULK)
             scores = np.array([scale(raws.get(name, -np.inf)) for raws in images])
-            excess = np.sum(scores > OUTLYING_SCORE) - len(values) * 10**-OUTLYING_SCORE
+            levels = OUTLYING_SCORE + np.arange(0, 3, 0.5)
+            excess = max(np.sum(scores > level) - len(values) * 10**-level for level in levels)
             count = round(np.clip(excess, 0, MOST_SET_ASIDE * len(values)))
             found.update(np.argsort(-scores)[:count].tolist())
     return found
 
 
-def _suspect(device: str, samples: Sequence[Sample], names: Sequence[str]) -> list[str]:
-    """The detectors by which a device's typical image would stand out on all the others."""
-    own = [sample for sample in samples if sample.device == device]
-    others = [sample for sample in samples if sample.device != device]
-    if _patients(own) < SUSPECT_PATIENTS or _patients(others) < REFERENCE_PATIENTS:
+def _suspect(device: str, samples: Sequence[Sample], fusion: Fusion) -> list[str]:
+    """The detectors by which a device's typical image is faulty, or stands out on the others."""
+    own = [sample for sample in samples if (sample.device or UNNAMED) == device]
+    others = [sample for sample in samples if (sample.device or UNNAMED) != device]
+    if _patients(own) < SUSPECT_PATIENTS:
         return []
     here, elsewhere = (_columns(sample.raws for sample in group) for group in (own, others))
-    usual = {name: _level_and_spread(elsewhere[name]) for name in names if name in elsewhere}
-    return [
-        name
-        for name, (level, spread) in usual.items()
-        if name in here and np.median(here[name]) > level + SUSPECT_LEVEL * spread
-    ]
+    limits = {}
+    if _patients(others) >= max(
+        REFERENCE_PATIENTS, _patients(own)
+    ):  # the few do not judge the many
+        for name in elsewhere.keys() & fusion.smooth:
+            level, spread = _level_and_spread(elsewhere[name])
+            limits[name] = level + SUSPECT_LEVEL * spread
+    limits |= fusion.alarms
+    return sorted(name for name in limits if name in here and np.median(here[name]) > limits[name])
 
 
 def _shifts(device: str, samples: Sequence[Sample], names: Sequence[str]) -> dict[str, float]:

@@ -1,10 +1,15 @@
 """The files that a user means by a list of files and folders."""
 
+import os
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mammoqc.errors import MammoqcError
+
+OVERLAY_ENDING = ".overlay.png"
+CACHE_ENDING = ".mammoqc-cache"
+REPORT_NOTICE = "PATIENT-DATA.txt"  # in the folder of every report
 
 # Left by file managers and archivers. Names that start with a dot are passed over too.
 _LITTER = frozenset(
@@ -57,4 +62,15 @@ def _entries(folder: Path) -> list[Path]:
         entries = list(folder.iterdir())
     except OSError as error:
         raise MammoqcError(f"Cannot read the folder {folder}: {error.strerror}.") from None
-    return [e for e in entries if not e.name.startswith(".") and e.name.lower() not in _LITTER]
+    return [e for e in entries if not (_is_litter(e) or _is_our_own(e))]
+
+
+def _is_litter(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in _LITTER
+
+
+def _is_our_own(path: Path) -> bool:
+    """Reports and overlays hold copies of outliers, which must not come back as new patients."""
+    return path.name.endswith((OVERLAY_ENDING, CACHE_ENDING)) or os.path.lexists(
+        path / REPORT_NOTICE
+    )

@@ -22,6 +22,8 @@ class Fusion(BaseModel, frozen=True):
     # Detectors whose values for ordinary images are smooth and thin out steadily. Only these can
     # tell the archive's outliers from its tail, or be shifted to suit a device.
     smooth: list[str] = []
+    # For classifiers, the raw value at which a fault is likelier than not on any device.
+    alarms: dict[str, float] = {}
 
     @property
     def names(self) -> list[str]:
@@ -32,7 +34,9 @@ class Fusion(BaseModel, frozen=True):
 
     def without(self, *names: str) -> "Fusion":
         terms = [term for term in self.terms if not term.weights.keys() & set(names)]
-        return Fusion(terms=terms, smooth=[name for name in self.smooth if name not in names])
+        smooth = [name for name in self.smooth if name not in names]
+        alarms = {name: level for name, level in self.alarms.items() if name not in names}
+        return Fusion(terms=terms, smooth=smooth, alarms=alarms)
 
 
 # The worst rank of the three, as when each of them picks its own top share of an archive.
@@ -48,4 +52,5 @@ FULL = Fusion(
         Term(weights={"exposure": 0.45}, handicap=0.3),
     ],
     smooth=["artefacts", "novelty", "placement", "exposure"],
+    alarms={"artefacts": 0, "placement": 0, "exposure": 0},
 )

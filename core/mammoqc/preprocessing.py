@@ -10,7 +10,8 @@ from mammoqc.arrays import Floats, Gray, Mask
 from mammoqc.mammogram import Box, Mammogram
 from mammoqc.segmentation import find_objects
 
-# Raise this when the same file would give other pixels: bundles and caches record it.
+# Of all that leads from a file to a raw value, outside the graphs. Bundles record it, and their
+# thresholds hold only for it: a new version must keep the old way for the bundles that ask for it.
 VERSION = 1
 CROP_SHAPE = (512, 256)
 LARGEST_LABEL = 0.06  # of the frame; a lead marker on its plate comes near it

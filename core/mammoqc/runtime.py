@@ -21,11 +21,6 @@ CUDA = "CUDAExecutionProvider"
 CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 
 
-def best_provider() -> Provider:
-    """For training, which uses CUDA when there is one. Scoring uses what it is told to."""
-    return "cuda" if CUDA in onnxruntime.get_available_providers() else "cpu"
-
-
 class Graph:
     """A loaded graph with one batched input."""
 

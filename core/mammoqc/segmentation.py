@@ -7,6 +7,7 @@ from mammoqc.arrays import Gray, Mask
 
 SKIN_LEVEL = 0.13  # of the way from the background to the darker tissue
 LEAST_CONTRAST = 4  # grey levels
+AIR_NOISE, LEAST_AIR = 3, 0.25  # air is this even, in grey levels, over this share of a frame
 LEAST_AREA = 0.005  # of the frame
 NOISE_SURVIVAL = (
     0.3  # blurring leaves less than this of pure noise's spread, and most of a breast's
@@ -17,6 +18,20 @@ RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 def find_objects(pixels: Gray) -> list[Mask]:
     """The solid things in the frame, largest first. A blank image has none."""
+    objects = _objects(pixels)
+    # A black margin round grey air makes a box of all the rest. Give the margin the air's grey.
+    if objects and not pixels[~objects[0]].any() and _is_a_box(objects[0]):
+        air = np.percentile(pixels[pixels > 0], 10)
+        if np.mean(np.abs(pixels[objects[0]] - air) <= AIR_NOISE) > LEAST_AIR:
+            return _objects(np.maximum(pixels, np.uint8(air))) or objects
+    return objects
+
+
+def _is_a_box(mask: Mask) -> bool:
+    return bool(mask.sum() > 0.98 * mask.any(0).sum() * mask.any(1).sum())
+
+
+def _objects(pixels: Gray) -> list[Mask]:
     smooth = cv2.GaussianBlur(pixels, (0, 0), 1.5)
     sample = smooth[::4, ::4]
     # On a square-root scale Otsu's method parts air from tissue, not tissue from an implant.

@@ -20,6 +20,8 @@ def whole(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{uuid.uuid4().hex}.partial")
     try:
         yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

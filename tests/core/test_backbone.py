@@ -4,14 +4,14 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from mammoqc.backbone import fetch_weights
+from mammoqc.backbone import WEIGHTS_PATH, fetch_weights
 from mammoqc.errors import MammoqcError
 
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """The place of the weights on a mirror that runs on loopback."""
-    weights = tmp_path / "hub/facebook/dinov2-small/resolve/main/model.safetensors"
+    weights = tmp_path / "hub" / WEIGHTS_PATH
     weights.parent.mkdir(parents=True)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "hub")
     with HTTPServer(("127.0.0.1", 0), handler) as server:

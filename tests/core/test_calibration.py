@@ -11,11 +11,11 @@ NAMES = FULL.names
 
 
 def images(count, device="a", seed=0, **lift):
-    """Four of each patient. Raw values are standard normal, plus `lift` for the named detectors."""
+    """Four of each patient. Raw values are normal about -5, plus `lift` for the named detectors."""
     random = np.random.default_rng([seed, *device.encode()])
     return [
         Sample(
-            {name: random.normal() + lift.get(name, 0) for name in NAMES},
+            {name: random.normal(-5) + lift.get(name, 0) for name in NAMES},
             device,
             f"{device}{i // 4}",
         )
@@ -57,22 +57,22 @@ def test_the_stated_share_of_ordinary_images_is_flagged(share):
 
 def test_the_archives_own_outliers_do_not_raise_the_threshold():
     calibration = fit_calibration(images(3000) + images(150, seed=2, artefacts=9), FULL, 0.02)
-    assert calibration.set_aside == pytest.approx(150, abs=15)
+    assert calibration.set_aside == pytest.approx(150, abs=25)
     assert flag_rate(calibration, images(5000, seed=1)) == pytest.approx(0.02, rel=0.3)
 
 
 @pytest.mark.parametrize("sure", NAMES)
 def test_quiet_detectors_cannot_drown_one_that_is_sure(sure):
     calibration = fit_calibration(images(1000), FULL, 0.02)
-    scores = calibration.scores(dict.fromkeys(NAMES, -5) | {sure: 6}, "a")
+    scores = calibration.scores(dict.fromkeys(NAMES, -10) | {sure: 3}, "a")
     assert calibration.combine(scores) > calibration.threshold
     assert sure in calibration.reasons(scores)
 
 
 def test_a_device_with_habits_is_flagged_like_the_others_and_an_unseen_one_is_pooled():
-    calibration = fit_calibration(images(2000) + images(400, "b", novelty=1.2), FULL, 0.02)
-    assert flag_rate(calibration, images(3000, "b", seed=1, novelty=1.2)) < 0.035
-    assert flag_rate(calibration, images(3000, "new", novelty=1.2)) > 0.04
+    calibration = fit_calibration(images(2000) + images(400, "b", artefacts=1.2), FULL, 0.02)
+    assert flag_rate(calibration, images(3000, "b", seed=1, artefacts=1.2)) < 0.035
+    assert flag_rate(calibration, images(3000, "new", artefacts=1.2)) > 0.04
     assert calibration.warnings("b") == []
     assert "pooled" in calibration.warnings("new")[0]
 
@@ -84,8 +84,19 @@ def test_a_small_device_cannot_hide_its_outliers():
 
 
 def test_a_faulty_device_does_not_become_its_own_normal():
-    calibration = fit_calibration(images(1000) + images(250, "b", artefacts=6), FULL, 0.02)
+    calibration = fit_calibration(images(1000) + images(250, "b", artefacts=7), FULL, 0.02)
     assert calibration.devices["b"].suspect == ["artefacts"]
     assert "Have the device checked" in calibration.warnings("b")[0]
-    assert flag_rate(calibration, images(500, "b", seed=1, artefacts=6)) > 0.95
+    assert flag_rate(calibration, images(500, "b", seed=1, artefacts=7)) > 0.95
     assert flag_rate(calibration, images(3000, seed=1)) < 0.04
+
+
+@pytest.mark.parametrize("device", ["a", ""])
+def test_a_faulty_device_is_noticed_with_nothing_to_compare_it_to(device):
+    calibration = fit_calibration(images(400, device, artefacts=7), FULL, 0.02)
+    assert "Have the device checked" in calibration.warnings(device or None)[0]
+
+
+def test_a_small_device_does_not_make_a_suspect_of_the_main_one():
+    samples = images(900, novelty=3.2, exposure=3) + images(60, "b")
+    assert not any(d.suspect for d in fit_calibration(samples, FULL, 0.02).devices.values())

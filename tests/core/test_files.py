@@ -81,3 +81,11 @@ def test_usable_cpus_follow_affinity():
         assert usable_cpus() == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_our_own_pictures_do_not_join_the_archive(tmp_path):
+    names = ["a.dcm", "a.dcm.1.overlay.png", "report/PATIENT-DATA.txt", "report/pictures/1.jpg"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert list(find_files([tmp_path])) == [tmp_path / "a.dcm"]

@@ -77,3 +77,9 @@ def test_a_box_follows_its_pixels_back_to_the_stored_image(transposed, flipped_x
     pose = Pose(400, 240, transposed, flipped_x, flipped_y)
     working = pose.apply(stored[::4, ::4])
     assert pose.stored_box(bounds(working > 0), working.shape) == (160, 40, 40, 80)
+
+
+def test_a_black_margin_round_grey_air_is_not_the_breasts_outline():
+    pixels = np.maximum(small_breast(), 25)
+    pixels[:, -16:] = 0
+    assert bounds(case_of(pixels).breast) == pytest.approx((0, 160, 200, 320), abs=10)

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
+from mammoqc.detectors.frame import EVIDENCE
 from mammoqc.simulation import FAULTS, simulate
 from mammoqc.simulation.canvas import Canvas
 from tests.support.cases import case_of
@@ -51,3 +52,7 @@ def test_held_out_settings_are_never_trained_on():
     trained, held_out = (np.array([c.vary(10, 20) for _ in range(500)]) for c in canvases)
     assert not ((held_out >= trained.min()) & (held_out <= trained.max())).any()
     assert 10 <= held_out.min() < trained.min() < trained.max() < held_out.max() <= 20
+
+
+def test_every_fault_of_the_frame_has_its_sentence():
+    assert {name for name, fault in FAULTS.items() if fault.of_frame} == EVIDENCE.keys()

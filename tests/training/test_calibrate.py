@@ -6,7 +6,10 @@ import pytest
 
 import mammoqc
 from mammoqc.errors import MammoqcError
+from mammoqc_training.archive import read_archive
+from mammoqc_training.cache import Cache
 from mammoqc_training.calibrate import recalibrate
+from mammoqc_training.fingerprints import read_fingerprints
 from mammoqc_training.settings import TrainSettings
 from tests.support.bundles import write_archive
 
@@ -38,7 +41,18 @@ def test_a_new_device_gets_its_own_calibration_without_torch(bundle, model, tmp_
     assert manifest["provenance"]["recalibrated"]["from_model"] == model.id
 
 
-def test_patients_that_the_networks_trained_on_set_no_threshold(bundle, archive, tmp_path):
+def test_training_patients_set_no_threshold_and_new_ones_are_remembered(bundle, tmp_path):
+    """The tiny model was made from patients 0 to 39, and its networks from 28 of them."""
+    both = write_archive(tmp_path / "both", patients=55)
+    made = recalibrate([both], bundle, tmp_path / "out", TrainSettings())
+    assert made.manifest.provenance["recalibrated"]["patients"] == 55 - 28
+
+    known = read_fingerprints(made.folder, bundle.with_suffix(".key"))
+    (new,) = read_archive([both / "54-0.dcm"], Cache(tmp_path / "cache")).entries
+    assert known.overlap(new) == "image"
+
+
+def test_too_few_images_leave_nothing_behind(bundle, archive, tmp_path):
     with pytest.raises(MammoqcError, match="too few images to calibrate on"):
-        recalibrate([archive], bundle, tmp_path / "out", TrainSettings())
+        recalibrate([archive / "0-0.dcm"], bundle, tmp_path / "out", TrainSettings())
     assert not list(tmp_path.iterdir())

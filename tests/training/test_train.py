@@ -122,3 +122,10 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
     (tmp_path / "settings.toml").write_text(text)
     with pytest.raises(MammoqcError, match=message):
         TrainSettings.load(tmp_path / "settings.toml")
+
+
+def test_a_cache_file_torn_by_a_power_cut_is_made_again(tmp_path):
+    cache, path = Cache(tmp_path / "cache"), write(tmp_path / "a.dcm", phantom(1))
+    before = read_archive([path], cache).entries
+    next(cache.folder.rglob("*.npz")).write_bytes(b"")
+    assert read_archive([path], cache).entries == before

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -38,10 +39,11 @@ class Cache:
     def find(self, path: Path) -> Entry | None:
         """The entry of a file that was stored before and has not changed since."""
         key = _key(path)
-        if not self._file(key).exists():
+        try:
+            with np.load(self._file(key)) as stored:
+                facts = json.loads(stored["facts"].tobytes())
+        except (FileNotFoundError, EOFError, ValueError, BadZipFile):  # or torn by a power cut
             return None
-        with np.load(self._file(key)) as stored:
-            facts = json.loads(stored["facts"].tobytes())
         return _entry(path, key, facts)
 
     def store(self, path: Path, case: Case) -> Entry:

@@ -16,6 +16,7 @@ from mammoqc.starter import starter_folder
 from mammoqc_training import fingerprints
 from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache, Entry
+from mammoqc_training.fingerprints import Fingerprints
 from mammoqc_training.measuring import MOST_CALIBRATION_IMAGES, measure, report
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import at_most, distinct, require_enough
@@ -30,13 +31,14 @@ def recalibrate(
 ) -> Bundle:
     refuse_to_overwrite(out)
     old = Bundle.open(model or starter_folder())
+    known = _known(old, key)
     chosen = "flag_share" in settings.model_fields_set
     flag_share = settings.flag_share if chosen else old.manifest.calibration.flag_share
 
     with staging(out) as folder, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         cache = Cache(Path(scratch))
         entries = distinct(read_archive(archives, cache, settings.patient_pattern).entries)
-        entries = at_most(_unseen(entries, old, key), MOST_CALIBRATION_IMAGES)
+        entries = at_most(_unseen(entries, known) if known else entries, MOST_CALIBRATION_IMAGES)
         require_enough(entries, "calibrate on")
         panel = Panel(old.manifest.detectors, old.folder, Runtime())
         samples = measure(panel, ((cache.case(e), e.patient) for e in entries), len(entries))
@@ -53,23 +55,29 @@ def recalibrate(
         manifest = old.manifest.model_copy(
             update={"calibration": calibration, "provenance": provenance}
         )
-        for name in old.manifest.files:
+        # Without the key the record would miss these patients, and vouch for a leaky evaluation.
+        for name in old.manifest.files.keys() - {fingerprints.FILE}:
             shutil.copyfile(old.folder / name, folder / name)
+        if known:
+            known.write(entries, folder)
         (folder / MODEL_CARD).write_text(model_card(manifest), encoding="utf-8")
         Bundle.seal(folder, manifest)
     return Bundle.open(out)
 
 
-def _unseen(entries: list[Entry], bundle: Bundle, key: Path | None) -> list[Entry]:
-    """Images that a model learned from score low, and would set the threshold too low."""
+def _known(bundle: Bundle, key: Path | None) -> Fingerprints | None:
     if fingerprints.FILE not in bundle.manifest.files:
-        return entries
+        return None
     try:
-        known = fingerprints.read_fingerprints(bundle.folder, key)
+        return fingerprints.read_fingerprints(bundle.folder, key)
     except fingerprints.Uncheckable as error:
         say(f"Warning: cannot leave out the model's training patients, as {error}.")
-        return entries
-    unseen = [entry for entry in entries if not known.overlap(entry)]
+        return None
+
+
+def _unseen(entries: list[Entry], known: Fingerprints) -> list[Entry]:
+    """Images that a model learned from score low, and would set the threshold too low."""
+    unseen = [entry for entry in entries if not known.trained_on(entry)]
     if len(unseen) < len(entries):
-        say(f"Leaving out {len(entries) - len(unseen)} images of patients that the model knows.")
+        say(f"Leaving out {len(entries) - len(unseen)} images of the model's training patients.")
     return unseen

@@ -42,6 +42,10 @@ class Fingerprints:
             return "image"
         return "patient" if known else None
 
+    def trained_on(self, entry: Entry) -> bool:
+        """Whether the networks saw this image's patient, and not only the calibration."""
+        return not self.hashes.isdisjoint(_training_marks(self.key, entry))
+
     def write(self, more: Iterable[Entry], folder: Path) -> None:
         """Write these hashes, and those of more images, into a bundle that is being made."""
         hashes = self.hashes | {mark for entry in more for mark in _marks(self.key, entry).values()}
@@ -49,10 +53,14 @@ class Fingerprints:
         (folder / FILE).write_text(json.dumps(content | {"hashes": sorted(hashes)}), "utf-8")
 
 
-def write_fingerprints(entries: Iterable[Entry], folder: Path, out: Path) -> None:
+def write_fingerprints(
+    entries: Iterable[Entry], training: Iterable[Entry], folder: Path, out: Path
+) -> None:
     """Write the hashes into `folder`, the future bundle `out`, and the key beside `out`."""
     out = out.resolve()
-    Fingerprints(_key_at(out.with_name(out.name + KEY_SUFFIX)), frozenset()).write(entries, folder)
+    key = _key_at(out.with_name(out.name + KEY_SUFFIX))
+    trained = frozenset(mark for entry in training for mark in _training_marks(key, entry))
+    Fingerprints(key, trained).write(entries, folder)
 
 
 def read_fingerprints(bundle: Path, key_file: Path | None = None) -> Fingerprints:
@@ -89,6 +97,10 @@ def _marks(key: bytes, entry: Entry) -> dict[str, str]:
         "patient": None if entry.patient == entry.digest else entry.patient,
     }
     return {kind: _hash(key, f"{kind}/{fact}") for kind, fact in facts.items() if fact}
+
+
+def _training_marks(key: bytes, entry: Entry) -> list[str]:
+    return [_hash(key, f"trained/{fact}") for fact in (entry.patient, entry.digest)]
 
 
 def _key_id(key: bytes) -> str:

@@ -27,7 +27,5 @@ def report(calibration: Calibration) -> None:
     )
     for name, device in calibration.devices.items():
         if device.suspect:
-            detectors = ", ".join(device.suspect)
-            say(
-                f"Warning: images from {name} are unusual as a rule ({detectors}). Have it checked."
-            )
+            source, detectors = name or "an unnamed device", ", ".join(device.suspect)
+            say(f"Warning: images from {source} are unusual as a rule ({detectors}). Check it.")

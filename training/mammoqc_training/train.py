@@ -2,13 +2,15 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mammoqc.backbone import fetch_weights
 from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, refuse_to_overwrite, staging
+from mammoqc.calibration import UNNAMED
 from mammoqc.calibration_fitting import fit_calibration
 from mammoqc.detectors import Panel
+from mammoqc.files import CACHE_ENDING
 from mammoqc.model_card import model_card
 from mammoqc.progress import say
 from mammoqc.runtime import Runtime
@@ -23,8 +25,16 @@ from mammoqc_training.measuring import MOST_CALIBRATION_IMAGES, measure, report
 from mammoqc_training.networks.cvae import CVAE
 from mammoqc_training.provenance import describe_run
 from mammoqc_training.settings import TrainSettings
-from mammoqc_training.split import Split, TooFewImages, at_most, split_by_patient
+from mammoqc_training.split import (
+    LEAST_IMAGES,
+    Split,
+    TooFewImages,
+    at_most,
+    distinct,
+    split_by_patient,
+)
 from mammoqc_training.teaching.fitting import fit_taught_detectors
+from mammoqc_training.witness import faulty_devices
 
 
 def train(
@@ -37,7 +47,7 @@ def train(
     """Without `cache_dir`, work beside `out` and clear up once the bundle is written."""
     refuse_to_overwrite(out)
     listed = read_labels(exclude_file) if exclude_file else None
-    cache = Cache(cache_dir or out.resolve().with_name(f"{out.resolve().name}.mammoqc-cache"))
+    cache = Cache(cache_dir or out.resolve().with_name(f"{out.resolve().name}{CACHE_ENDING}"))
     archive = read_archive(archives, cache, settings.patient_pattern)
     entries = exclude(archive, listed) if listed else archive.entries
     try:
@@ -60,8 +70,8 @@ def fit(
         f"Split by patient: {len(split.training)} images to train on, "
         f"{len(split.validation)} to validate and {len(split.calibration)} to calibrate."
     )
-    if settings.method == "full":
-        fetch_weights()  # better to miss them now than after hours of training
+    faulty = faulty_devices(distinct(entries), cache) if settings.method == "full" else set()
+    split = _without_devices(split, faulty)
     cvae = train_cvae(split, cache, settings)
     with staging(out) as folder:
         detectors = fit_detectors(cvae.network, split, cache, settings, folder)
@@ -70,11 +80,11 @@ def fit(
         samples = measure(Panel(detectors, folder, Runtime()), cases, len(held_out))
         manifest = Manifest(
             detectors=detectors,
-            calibration=fit_calibration(samples, settings.fusion, settings.flag_share),
+            calibration=fit_calibration(samples, settings.fusion, settings.flag_share, faulty),
             provenance=describe_run(split, settings, cvae) | {"excluded_images": excluded},
         )
         report(manifest.calibration)
-        write_fingerprints(entries, folder, out)
+        write_fingerprints(entries, split.training, folder, out)
         (folder / MODEL_CARD).write_text(model_card(manifest), encoding="utf-8")
         Bundle.seal(folder, manifest)
     return Bundle.open(out)
@@ -94,3 +104,12 @@ def fit_detectors(
             split.training, cache, settings.teaching, settings.seed, folder
         )
     return detectors
+
+
+def _without_devices(split: Split, faulty: set[str]) -> Split:
+    """Their images stay among the calibration ones, where each such device is marked."""
+    sound = [entry for entry in split.training if (entry.header.device or UNNAMED) not in faulty]
+    if not faulty or len(sound) < LEAST_IMAGES / 2:
+        return split
+    say(f"Not learning from {len(split.training) - len(sound)} images of faulty devices.")
+    return replace(split, training=sound)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mammoqc.detectors.base import Detector, Measurement
+from mammoqc.detectors.base import Detector, Measurement, require_known
 from mammoqc.detectors.cvae import Cvae
 from mammoqc.detectors.erosion import Erosion
 from mammoqc.detectors.frame import Exposure, Placement
 from mammoqc.detectors.patches import Patches
 from mammoqc.detectors.pectoral import Pectoral
-from mammoqc.errors import BundleError
 from mammoqc.preprocessing import Case
 from mammoqc.runtime import Runtime
 
@@ -26,10 +25,7 @@ DETECTORS: dict[str, type[Detector]] = {
 
 class Panel:
     def __init__(self, settings: dict[str, dict[str, Any]], folder: Path, runtime: Runtime) -> None:
-        if unknown := ", ".join(sorted(settings.keys() - DETECTORS.keys())):
-            raise BundleError(
-                f"the model {folder} uses a newer detector ({unknown}). Upgrade mammoqc."
-            )
+        require_known(settings, DETECTORS, folder)
         self._detectors = [DETECTORS[name](own, folder, runtime) for name, own in settings.items()]
 
     def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:

@@ -1,11 +1,12 @@
 """What a detector is."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from mammoqc.arrays import Floats
+from mammoqc.errors import BundleError
 from mammoqc.preprocessing import Case
 from mammoqc.result import Hint
 from mammoqc.runtime import Runtime
@@ -27,3 +28,8 @@ class Detector(Protocol):
 
     def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:
         """For each case, one or more measurements by name."""
+
+
+def require_known(names: Iterable[str], known: Container[str], folder: Path) -> None:
+    if unknown := ", ".join(name for name in names if name not in known):
+        raise BundleError(f"the model {folder} uses a newer detector ({unknown}). Upgrade mammoqc.")

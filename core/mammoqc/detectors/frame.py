@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from mammoqc.arrays import Floats
-from mammoqc.detectors.base import Measurement
+from mammoqc.detectors.base import Measurement, require_known
 from mammoqc.detectors.logits import log_odds, softmax
 from mammoqc.frame_features import exposure_features, placement_features
 from mammoqc.preprocessing import Case, bounds
@@ -17,6 +17,7 @@ from mammoqc.runtime import Runtime
 
 EVIDENCE = {
     "cut_off": "The top or bottom edge of the image cuts off much of the breast.",
+    "off_centre": "The breast is pushed against the top or bottom edge of the image.",
     "front_cut_off": "The far edge of the image cuts off the front of the breast.",
     "barely_in_field": "Very little of the breast is in the image.",
     "off_chest_wall": "The breast does not lie against the chest-wall edge of the image.",
@@ -41,6 +42,7 @@ class FrameDetector:
 
     def __init__(self, settings: dict[str, Any], folder: Path, runtime: Runtime) -> None:
         self._faults = FrameSettings.model_validate(settings).faults
+        require_known(self._faults, EVIDENCE, folder)
         self._classifier = runtime.load(folder / f"{self.name}.onnx")
 
     def features(self, case: Case) -> Floats:

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from mammoqc import backbone
 from mammoqc.arrays import Floats, Mask
 from mammoqc.artefacts import ARTEFACTS
-from mammoqc.detectors.base import Measurement
+from mammoqc.detectors.base import Measurement, require_known
 from mammoqc.detectors.logits import log_odds, softmax
 from mammoqc.mammogram import Box
 from mammoqc.preprocessing import Case, bounds_or_all
@@ -38,6 +38,7 @@ class PatchSettings(BaseModel, frozen=True):
 class Patches:
     def __init__(self, settings: dict[str, Any], folder: Path, runtime: Runtime) -> None:
         self._names = PatchSettings.model_validate(settings).artefacts
+        require_known(self._names, ARTEFACTS, folder)
         self._backbone = runtime.load(folder / backbone.GRAPH_FILE)
         self._head = runtime.load(folder / HEAD_FILE)
         self._bank = runtime.load(folder / BANK_FILE)

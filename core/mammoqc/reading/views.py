@@ -25,6 +25,8 @@ VIEW_CODES = {
 }
 IMPLANT_DISPLACED = frozenset({"399209000", "R-102D5"})
 MAGNIFICATION = frozenset({"399163009", "R-102D6"})
+# Cleavage and axillary-tail views are coded as a CC or MLO with one of these modifiers.
+REGIONAL = frozenset({"399161006", "R-102D2", "399011000", "R-102D1"})
 SPOT = frozenset({"399055006", "R-102D7"})
 
 _CONTACT_MAGNIFICATION = 1.3  # contact views state up to 1.1, magnification stands 1.5 or more
@@ -70,7 +72,8 @@ def view_of(ds: Dataset) -> View:
         name=name,
         laterality="L" if side == "L" else "R" if side == "R" else None,
         implant_displaced=bool(displaced or codes & IMPLANT_DISPLACED),
-        partial=term(ds, "PartialView") == "YES" or bool(items(ds, "PartialViewCodeSequence")),
+        partial=term(ds, "PartialView") == "YES"
+        or bool(items(ds, "PartialViewCodeSequence") or codes & REGIONAL),
         special=special,
     )
 

@@ -51,7 +51,7 @@ def off_chest_wall(c: Canvas) -> None:
 
 
 def too_dark(c: Canvas) -> None:
-    level = c.tissue_level
+    level = max(c.tissue_level, 0.02)
     if c.chance(0.5):
         c.image = c.image * min(c.vary(0.03, 0.11) / level, 0.4)
     else:  # burnt out: only the densest tissue is left

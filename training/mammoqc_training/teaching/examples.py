@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -15,10 +15,14 @@ from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
 from mammoqc.backbone import GRAPH_FILE, describe
 from mammoqc.bundle import checksum
 from mammoqc.cpus import usable_cpus
+from mammoqc.errors import MammoqcError
 from mammoqc.frame_features import exposure_features, placement_features
+from mammoqc.mammogram import Mammogram
 from mammoqc.preprocessing import Case, prepare
 from mammoqc.progress import tracked
-from mammoqc.runtime import Runtime, best_provider
+from mammoqc.reading.frame import Frame
+from mammoqc.reading.orientation import find_pose
+from mammoqc.runtime import Runtime
 from mammoqc.scene import GRID, PATCH, Scene, by_patch
 from mammoqc.simulation import FAULTS, simulate
 from mammoqc.storage import whole
@@ -50,7 +54,10 @@ class Example:
 class ExampleMaker:
     def __init__(self, cache: Cache, bundle_folder: Path, seed: int) -> None:
         self._cache, self._seed = cache, seed
-        self._backbone = Runtime(best_provider(), threads=1).load(bundle_folder / GRAPH_FILE)
+        try:
+            self._backbone = Runtime("cuda", threads=1).load(bundle_folder / GRAPH_FILE)
+        except MammoqcError:  # training uses a GPU if there is one, and does not ask for it
+            self._backbone = Runtime("cpu", threads=1).load(bundle_folder / GRAPH_FILE)
         self._folder = cache.folder / "examples" / checksum(bundle_folder / GRAPH_FILE)[:16]
 
     def real(self, entries: Sequence[Entry]) -> list[Example]:
@@ -67,7 +74,7 @@ class ExampleMaker:
     def with_frame_faults(self, entries: Sequence[Entry], count: int) -> list[Example]:
         examples = [
             Example(entry, _draw(FRAME_FAULTS, 1, random), True, file, has_patches=False)
-            for entry, file, random in self._turns(entries, count, "frame")
+            for entry, file, random in self._turns(entries, count, "frames")
         ]
         return self._make(examples, "Simulating placement and exposure")
 
@@ -101,7 +108,8 @@ class ExampleMaker:
         labels = np.full(case.breast.shape, ORDINARY, np.uint8)
         if example.simulated:
             made = simulate(case, example.faults, _seeded(example.file, stream=1))
-            case, labels = prepare(made.mammogram), made.labels
+            image = made.mammogram if example.has_patches else _as_read(made.mammogram)
+            case, labels = prepare(image), made.labels
         arrays = {"placement": placement_features(case), "exposure": exposure_features(case)}
         if example.has_patches:
             arrays |= self._patch_arrays(case, labels)
@@ -130,6 +138,12 @@ def _draw(names: list[str], count: int, random: np.random.Generator) -> tuple[st
     first, second = (names[i] for i in random.choice(len(names), 2, False, weights / weights.sum()))
     alone = FAULTS[first].everywhere or FAULTS[second].everywhere
     return (first, second)[: min(count, 1) if alone else count]
+
+
+def _as_read(image: Mammogram) -> Mammogram:
+    """The reader often takes a misplaced breast's cut edge for its chest wall, and turns it."""
+    pose, _ = find_pose(Frame(image.pixels, (image.pose.rows, image.pose.columns)))
+    return replace(image, pixels=pose.apply(image.pixels))
 
 
 def _seeded(file: Path, stream: int) -> np.random.Generator:
