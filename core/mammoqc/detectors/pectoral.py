@@ -40,9 +40,9 @@ def count_lines(case: Case, settings: PectoralSettings) -> Measurement:
     if case.mammogram.header.view not in ("MLO", None):
         return Measurement(None)
     image = resize(case.crop, (SIZE, SIZE))
-    inside = (
-        cv2.erode(case.window.cut(case.breast.astype(np.uint8), (SIZE, SIZE)), np.ones((9, 9))) > 0
-    )
+    breast = case.window.cut(case.breast.astype(np.uint8), (SIZE, SIZE))
+    # Away from the skin, and from the frame's edge, which is the straightest line of all.
+    inside = cv2.erode(breast, np.ones((9, 9)), borderValue=0) > 0
     muscle = find_muscle(image, inside, settings.nearest) & inside
     edges = cv2.Canny(image, *settings.canny) * muscle
     lines = _lines(edges, settings.votes)
