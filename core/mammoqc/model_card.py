@@ -37,7 +37,8 @@ def model_card(manifest: Manifest) -> str:
     sections = {
         "Purpose": PURPOSE,
         "Limits": "\n".join(
-            f"- {line}" for line in [*_doubts(data, history, calibration), *LIMITS]
+            f"- {line}"
+            for line in [*manifest.notices, *_doubts(data, history, calibration), *LIMITS]
         ),
         "Data": _data(data),
         "Detectors": _facts(content["detectors"]),

@@ -148,10 +148,14 @@ def _word(text: str) -> str:
 class _Index:
     def __init__(self, files: Iterable[File]) -> None:
         self._by_uid: dict[str | None, list[Path]] = defaultdict(list)
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        self._by_place: dict[Path, list[Path]] = defaultdict(list)
+        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         for path, uid in files:
             self._by_uid[uid].append(path)
-            self._by_name[_parts(path.name)[-1]].append(path)
+            self._by_place[path.resolve()].append(path)
+            parts = _parts(str(path.absolute()))
+            for start in range(len(parts)):
+                self._by_ending[parts[start:]].append(path)
 
     def find(self, row: Row, file: Path) -> list[Path]:
         by_uid = self._by_uid.get(row.uid, [])
@@ -170,11 +174,8 @@ class _Index:
         """The file that a path names from the label file's folder, or else those it ends."""
         if not (parts := _parts(written)):
             return []
-        namesakes = self._by_name.get(parts[-1], [])
         exact = folder.joinpath(*parts).resolve()
-        return [path for path in namesakes if path.resolve() == exact] or [
-            path for path in namesakes if _parts(str(path.absolute()))[-len(parts) :] == parts
-        ]
+        return self._by_place.get(exact) or self._by_ending.get(parts, [])
 
 
 def _parts(path: str) -> tuple[str, ...]:

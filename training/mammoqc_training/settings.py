@@ -26,6 +26,7 @@ class TeachingSettings(BaseModel, frozen=True, extra="forbid"):
     epochs: int = Field(6, gt=0)  # of the patch classifier
     bank: int = Field(12_000, ge=500)  # patches
     suspect_share: float = Field(0.05, gt=0, le=0.3)
+    leave_out: tuple[str, ...] = ()  # simulated faults that the archive cannot teach
     whole_frames: bool = True  # false for cropped images, which cannot teach placement or exposure
 
 

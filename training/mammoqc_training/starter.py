@@ -26,6 +26,7 @@ from mammoqc.preprocessing import Case, Window, bounds_or_all, prepare, resize
 from mammoqc.reading import read
 from mammoqc.runtime import Runtime
 from mammoqc.simulation import simulate
+from mammoqc.simulation.canvas import Canvas, soften
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.cvae_training import train_cvae
 from mammoqc_training.measuring import measure, report
@@ -36,14 +37,20 @@ from mammoqc_training.train import fit_detectors
 
 # The CVAE and the bank are cut down so that the package's own files stay under 10 MB.
 SETTINGS = {
-    "epochs": 60,
+    "epochs": 40,
     "batch_size": 32,
     "network": {"height": 256, "width": 128, "latent": 64},
-    "teaching": {"simulations": 4000, "bank": 10_000, "suspect_share": 0.02, "whole_frames": False},
+    "teaching": {
+        "simulations": 4000,
+        "bank": 9500,
+        "suspect_share": 0.02,
+        "whole_frames": False,
+        "leave_out": ["arm"],
+    },
     "calibration_share": 0.35,
 }
 FRAME = (WORKING_SIZE, WORKING_SIZE * 4 // 5)
-LOOKS = 4  # the collection has one maker's look, so its threshold is set on this many others too
+LOOKS = 3  # the collection has one maker's look, so its threshold is set on this many others too
 NOTICE = (
     "Scored by the starter model, which has no placement or exposure detector. "
     "A model trained on your own archive is more accurate."
@@ -90,7 +97,12 @@ def read_split(source: Path, cache: Cache, settings: TrainSettings) -> Split:
     for row in rows:
         path = source / "images" / f"{row['image']}.jpg"
         header = Header(patient_id=row["patient"] or UNNAMED, view=row["view"])
-        entries.append(cache.store(path, prepare(on_a_detector(path, header))))
+        case = prepare(on_a_detector(path, header))
+        entries.append(cache.store(path, case))
+        if header.view == "MLO":
+            copy = cache.folder / path.name  # the cache wants a file for each image
+            copy.touch()
+            entries.append(cache.store(copy, prepare(with_muscle(case, _seeded(path)))))
     split = split_by_patient([entry for entry in entries if entry.patient != UNNAMED], settings)
     unnamed = [replace(e, patient=e.digest) for e in distinct(entries) if e.patient == UNNAMED]
     return replace(split, training=split.training + unnamed)
@@ -103,7 +115,7 @@ def on_a_detector(path: Path, header: Header) -> Mammogram:
         raise MammoqcError(f"{path}: {image.reason}")
     crop = Window(*bounds_or_all(prepare(image).breast)).cut(image.pixels)
     oblique = header.view == "MLO"
-    random = np.random.default_rng(zlib.crc32(path.name.encode()))
+    random = _seeded(path)
     scale = min(
         random.uniform(0.75 if oblique else 0.55, 0.98) * FRAME[0] / crop.shape[0],
         0.9 * FRAME[1] / crop.shape[1],
@@ -112,6 +124,22 @@ def on_a_detector(path: Path, header: Header) -> Mammogram:
     top = 0 if oblique else (FRAME[0] - len(crop)) // 2
     pixels = Window(0, -top, FRAME[1], FRAME[0]).cut(crop)
     return Mammogram(header, pixels, USUAL_DETECTOR_MM / WORKING_SIZE, Pose(*FRAME))
+
+
+def with_muscle(case: Case, random: np.random.Generator) -> Mammogram:
+    """These diagnostic views show little muscle, and the broad one of screening would be news."""
+    c = Canvas(case, random, "training")
+    left, top, width, height = c.box
+    half = c.uniform(0.4, 0.85) * width, c.uniform(0.3, 0.65) * height
+    radius = c.radius((left, top), half, 0, c.uniform(0.9, 1.6)) + 0.02 * c.clouds(40)
+    muscle = soften((radius < 1).astype(np.float32), c.uniform(1, 4)) * c.breast
+    thickness = c.uniform(0.3, 0.6) + c.uniform(0, 0.5) * (1 - radius)
+    c.cover(muscle * thickness, c.white + c.grain() * c.uniform(0.5, 2))
+    return replace(case.mammogram, pixels=c.pixels())
+
+
+def _seeded(path: Path) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(path.name.encode()))
 
 
 def in_many_looks(entries: Sequence[Entry], cache: Cache) -> Iterator[tuple[Case, str]]:

@@ -10,11 +10,11 @@ from typing import Self
 from pydantic import ValidationError
 
 from mammoqc.errors import MammoqcError
+from mammoqc.files import REPORT_NOTICE
 from mammoqc.storage import whole
 from mammoqc_training.cache import Cache
 from mammoqc_training.evaluation.records import FORMAT_VERSION, Record, Run
 
-NOTICE = "PATIENT-DATA.txt"
 RUN, RESULTS = "run.json", "results.jsonl"
 
 
@@ -26,13 +26,15 @@ class Folder:
     def claim(cls, path: Path) -> Self:
         """Take a new or empty folder, or one that an earlier run has left."""
         folder = cls(path)
-        if (path / NOTICE).is_file():
+        if (path / REPORT_NOTICE).is_file():
             return folder
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise MammoqcError(f"{path} exists already, and is no report. Choose another place.")
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder.write(NOTICE, "This folder holds pictures of patients, file names and UIDs.\n")
+            folder.write(
+                REPORT_NOTICE, "This folder holds pictures of patients, file names and UIDs.\n"
+            )
         except OSError as error:
             raise MammoqcError(f"cannot write to {path}: {error.strerror}") from None
         return folder

@@ -64,12 +64,15 @@ class ExampleMaker:
         examples = [Example(entry, (), False, self._file(entry, "real")) for entry in entries]
         return self._make(examples, "Describing images")
 
-    def with_artefacts(self, entries: Sequence[Entry], count: int) -> list[Example]:
+    def with_artefacts(
+        self, entries: Sequence[Entry], count: int, leave_out: Sequence[str] = ()
+    ) -> list[Example]:
         examples = []
         for entry, file, random in self._turns(entries, count, "artefacts"):
             names, number = RECIPES[random.choice(len(RECIPES), p=RECIPE_SHARES)]
             examples.append(Example(entry, _draw(names, number, random), True, file))
-        return self._make(examples, "Simulating artefacts")
+        wanted = [example for example in examples if not set(example.faults) & set(leave_out)]
+        return self._make(wanted, "Simulating artefacts")
 
     def with_frame_faults(self, entries: Sequence[Entry], count: int) -> list[Example]:
         examples = [

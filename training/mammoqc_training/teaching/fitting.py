@@ -36,7 +36,7 @@ def fit_taught_detectors(
     maker = ExampleMaker(cache, folder, seed)
     entries = at_most(training, settings.images)
     real = maker.real(entries)
-    simulated = maker.with_artefacts(entries, settings.simulations)
+    simulated = maker.with_artefacts(entries, settings.simulations, settings.leave_out)
 
     suspects = find_suspects(real, simulated, settings.suspect_share, seed)
     say(f"Keeping {len(suspects)} suspect images out of what is learned as ordinary.")
