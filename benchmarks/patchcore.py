@@ -22,11 +22,11 @@ def batches(crops: np.ndarray) -> tuple[torch.Tensor, ...]:
 
 
 @torch.no_grad()
-def score_fold(path: Path, images: int, coreset: float) -> dict[str, float]:
+def score_fold(path: Path, backbone: str, images: int, coreset: float) -> dict[str, float]:
     fold = np.load(path)
     torch.manual_seed(0)
     np.random.seed(0)  # anomalib's random projection draws from it
-    model = PatchcoreModel(layers=["layer2", "layer3"], backbone="wide_resnet50_2").train()
+    model = PatchcoreModel(layers=["layer2", "layer3"], backbone=backbone).train()
     model.feature_extractor.eval()
     for batch in batches(fold["training"][:images]):
         model(batch)
@@ -39,12 +39,13 @@ def score_fold(path: Path, images: int, coreset: float) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("crops", type=Path)
+    parser.add_argument("--backbone", default="wide_resnet50_2")
     parser.add_argument("--images", type=int, default=300, help="of each fold's training images")
     parser.add_argument("--coreset", type=float, default=0.01)
     options = parser.parse_args()
     scores: dict[str, float] = {}
     for path in sorted(options.crops.glob("fold-*.npz")):
-        scores |= score_fold(path, options.images, options.coreset)
+        scores |= score_fold(path, options.backbone, options.images, options.coreset)
     (options.crops / "patchcore.json").write_text(json.dumps(scores))
 
 
