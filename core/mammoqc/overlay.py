@@ -24,7 +24,7 @@ def overlay_png(mammogram: Mammogram, assessment: Assessment) -> bytes:
         if hint.box:
             x, y, width, height = np.round(hint.box * scale).astype(int).tolist()
             cv2.rectangle(picture, (x, y, width, height), INK, 1)
-            _write(picture, f"{hint.category} {hint.confidence:.2f}", x + 4, y + 16)
+            _write(picture, f"{hint.category} {hint.confidence:.2f}", x + 2, max(y - 6, 16))
     verdict = f"{result.outcome}, score {result.score:.1f}. Not for diagnosis."
     _write(picture, verdict, 6, len(picture) - 8)
     return cv2.imencode(".png", picture)[1].tobytes()
