@@ -35,6 +35,11 @@ def choose_hints(
     reasons = calibration.reasons(scores)
     least = min(LEAST_SAY, max((scores[name] for name in reasons), default=0))
     offered = [hint for name in reasons if scores[name] >= least for hint in measured[name].hints]
+    if all(hint.category == "other" for hint in offered):
+        # A detector that is short of a flag by itself may still know what this is.
+        doubt = max((hint.confidence for hint in offered), default=0)
+        near = [name for name in calibration.fusion.names if scores.get(name, 0) >= LEAST_SAY]
+        offered += [h for name in near for h in measured[name].hints if h.confidence > doubt]
     best: dict[Category, Hint] = {}
     for hint in sorted(offered, key=lambda hint: -hint.confidence):
         # "other" is for the unrecognised, so it follows a named hint only if it is sure.

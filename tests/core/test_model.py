@@ -23,8 +23,8 @@ def test_a_bright_object_is_flagged_and_boxed_in_the_stored_pixels(model, tmp_pa
     cv2.ellipse(large, (0, 640), (160, 260), 0, 0, 360, 255, cv2.FILLED)
     result = model.score(write(tmp_path / "a.dcm", large[:, ::-1], ViewPosition="CC"))
     assert result.outcome == "flag"
-    assert result.detectors["erosion"].raw > 0.05
-    assert result.hints[0].box == pytest.approx((864, 380, 160, 520), abs=40)
+    assert (result.hints[0].category, result.hints[0].kind) == ("implant", "device")
+    assert result.hints[0].box == pytest.approx((864, 380, 160, 520), abs=20)
 
 
 def test_a_blank_image_is_flagged(model, tmp_path):
