@@ -8,6 +8,7 @@ from mammoqc.errors import MammoqcError
 from mammoqc_cli.demo import demo
 from mammoqc_cli.evaluation import commands as evaluation
 from mammoqc_cli.models import calibrate, starter
+from mammoqc_cli.pull import commands as pull
 from mammoqc_cli.score import score
 from mammoqc_cli.service import commands as service
 from mammoqc_cli.train import train
@@ -32,6 +33,7 @@ app.command()(starter)
 app.command()(demo)
 app.add_typer(evaluation)
 app.add_typer(service)
+app.add_typer(pull)
 
 
 def run() -> None:

@@ -99,6 +99,14 @@ def token(
 
 
 @commands.command()
+def migrate(
+    database_url: DatabaseUrl = None, spool: Spool = None, data_dir: DataDir = None
+) -> None:
+    """Bring the database up to date, as every role also does when it starts."""
+    _run("migrate", locals())
+
+
+@commands.command()
 def adopt_spool(
     database_url: DatabaseUrl = None, spool: Spool = None, data_dir: DataDir = None
 ) -> None:

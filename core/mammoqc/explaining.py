@@ -67,6 +67,14 @@ def heat_map(case: Case, measured: Measured, scores: Scores, calibration: Calibr
     return case.mammogram.pose.undo((255 * np.clip(total, 0, 1)).astype(np.uint8))
 
 
+def reconstruction(case: Case, measured: Measured) -> Gray | None:
+    """What the autoencoder made of the breast, over the whole frame as it is stored."""
+    expected = next((m.expected for m in measured.values() if m.expected is not None), None)
+    if expected is None:
+        return None
+    return case.mammogram.pose.undo(resize(expected, [(side + 1) // 2 for side in expected.shape]))
+
+
 def _on_stored_image(hint: Hint, case: Case) -> Hint:
     box = hint.box and case.mammogram.pose.stored_box(hint.box, case.breast.shape)
     return hint.model_copy(update={"box": box})

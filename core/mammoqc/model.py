@@ -16,7 +16,7 @@ from mammoqc.decoders import DecoderPool
 from mammoqc.detectors import Panel
 from mammoqc.detectors.base import Measurement
 from mammoqc.errors import MammoqcError
-from mammoqc.explaining import choose_hints, contradictions, heat_map
+from mammoqc.explaining import choose_hints, contradictions, heat_map, reconstruction
 from mammoqc.files import find_files
 from mammoqc.mammogram import Mammogram, Unjudged
 from mammoqc.preprocessing import Case, prepare
@@ -33,6 +33,7 @@ class Assessment:
     result: Result
     features: Floats
     heat: Gray  # over the whole frame as it is stored, at an eighth of the working size
+    reconstruction: Gray | None = None  # likewise, at half the working size
 
 
 class Model:
@@ -112,4 +113,5 @@ class Model:
             },
             model=self.id,
         )
-        return Assessment(result, features, heat_map(case, measured, scores, calibration))
+        heat = heat_map(case, measured, scores, calibration)
+        return Assessment(result, features, heat, reconstruction(case, measured))

@@ -16,6 +16,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from mammoqc_service.delivery import metrics as delivery
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.storage import Storage
 from mammoqc_service.store import counters, workers
@@ -53,7 +54,7 @@ class _Collector(Collector):
             self._storage.save_counts()
         try:
             with self._storage.database.read() as tx:
-                found = [*_counts(tx), *_state(tx)]
+                found = [*_counts(tx), *_state(tx), *delivery.collect(tx)]
         except Unavailable:
             found = []
         up = GaugeMetricFamily("mammoqc_database_up", "1 if the database answers", bool(found))

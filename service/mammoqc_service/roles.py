@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service import logs, upkeep
+from mammoqc_service import delivery, logs, upkeep
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.health import (
     Checks,
@@ -90,6 +90,11 @@ def worker(settings: Settings) -> None:
     logs.info("stopped")
 
 
+def migrate(settings: Settings) -> None:
+    os.umask(0o077)
+    Storage(settings)
+
+
 def adopt_spool(settings: Settings) -> None:
     os.umask(0o077)
     Storage(settings, adopt_spool=True)
@@ -122,7 +127,8 @@ def _require_guards(settings: Settings, *names: str) -> None:
 
 def _run(doors: list[Door], storage: Storage, stop: threading.Event, **ports: int) -> None:
     _drain_on_signals(stop)
-    threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
+    for chore in (upkeep.keep_up, delivery.keep_delivering):
+        threading.Thread(target=chore, args=[storage, stop], daemon=True).start()
     for door in doors:
         door.start()
     logs.info("ready", host=storage.settings.host, **ports)

@@ -53,11 +53,20 @@ def _verdict(mammogram: Mammogram, assessment: Assessment, seconds: float) -> Ve
     pose = mammogram.pose
     stored = pose.undo(mammogram.pixels)  # so that a turned or resized image is another one
     digest = hashlib.sha256(f"{pose.rows}x{pose.columns}".encode() + stored.tobytes())
-    preview = _encode(".jpg", stored, cv2.IMWRITE_JPEG_QUALITY, 90)
+    rebuilt = assessment.reconstruction
+    pictures = Pictures(
+        pose.rows,
+        pose.columns,
+        preview=_encode(".jpg", stored, cv2.IMWRITE_JPEG_QUALITY, 90),
+        heat=_encode(".png", assessment.heat),
+        reconstruction=None
+        if rebuilt is None
+        else _encode(".jpg", rebuilt, cv2.IMWRITE_JPEG_QUALITY, 80),
+    )
     return Verdict(
         assessment.result,
         features=assessment.features.astype("<f4").tobytes(),
-        pictures=Pictures(pose.rows, pose.columns, preview, _encode(".png", assessment.heat)),
+        pictures=pictures,
         decoded_digest=digest.hexdigest(),
         seconds={"score": seconds},
     )

@@ -8,7 +8,7 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from mammoqc_service import logs
+from mammoqc_service import drift, logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import FolderSpool
 from mammoqc_service.storage import Storage, free_bytes
@@ -31,6 +31,7 @@ def keep_up(storage: Storage, stop: threading.Event) -> None:
             make_room,
             scrub,
             sweep_incoming,
+            drift.watch,
         ]
         if time.monotonic() >= next_sweep:
             next_sweep = time.monotonic() + _SWEEP_SECONDS

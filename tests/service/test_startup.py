@@ -150,7 +150,8 @@ def test_serve_imports_nothing_from_the_cluster_extra():
 
 
 def test_the_docs_list_every_setting_and_metric():
-    listed = re.findall(r"^\| `([A-Z0-9_]+)` \|", (ROOT / "docs/settings.md").read_text(), re.M)
+    docs = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    tables = "".join(re.findall(r"^\| (?:Setting|Variable).*\n(?:\|.*\n)+", docs, re.M))
+    listed = re.findall(r"^\| `([A-Z0-9_]+)` \|", tables, re.M)
     assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
-    operations = (ROOT / "docs/operations.md").read_text()
-    assert all(f"`mammoqc_{name}" in operations for name in metrics.COUNTERS | metrics.HISTOGRAMS)
+    assert all(f"`mammoqc_{name}" in docs for name in metrics.COUNTERS | metrics.HISTOGRAMS)

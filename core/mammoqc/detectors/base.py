@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from mammoqc.arrays import Floats
+from mammoqc.arrays import Floats, Gray
 from mammoqc.errors import BundleError
 from mammoqc.preprocessing import Case
 from mammoqc.result import Hint
@@ -20,6 +20,7 @@ class Measurement:
     hints: Sequence[Hint] = ()  # shown only if the detector fires; boxes on the working frame
     heat: Floats | None = None  # over the working frame, from 0 to 1
     features: Floats | None = None  # a short description of the image, to watch for drift
+    expected: Gray | None = None  # the working frame, as the detector would have had it
 
 
 class Detector(Protocol):

@@ -114,12 +114,16 @@ class Cvae:
         ensemble = self._settings.combine(raws)
         return [
             {name: Measurement(float(raws[name][i])) for name in self._scores}
-            | {"cvae_ensemble": _explain(case, float(ensemble[i]), errors[i], codes.latent[i])}
+            | {
+                "cvae_ensemble": _explain(
+                    case, float(ensemble[i]), images[i, 0], errors[i], codes.latent[i]
+                )
+            }
             for i, case in enumerate(cases)
         ]
 
 
-def _explain(case: Case, raw: float, error: Floats, latent: Floats) -> Measurement:
+def _explain(case: Case, raw: float, image: Floats, error: Floats, latent: Floats) -> Measurement:
     local_error = cv2.GaussianBlur(resize(np.abs(error), (64, 32)), (0, 0), 1)
     heat = case.window.paste(np.minimum(local_error / FULL_HEAT, 1), case.breast.shape)
     hint = Hint(
@@ -128,4 +132,5 @@ def _explain(case: Case, raw: float, error: Floats, latent: Floats) -> Measureme
         evidence="The autoencoder finds this breast unlike those it learned from.",
         box=bounds(heat > 0.8 * heat.max()),
     )
-    return Measurement(raw, [hint], heat, latent)
+    rebuilt = case.window.paste(cv2.convertScaleAbs(image + error, alpha=255), case.breast.shape)
+    return Measurement(raw, [hint], heat, latent, rebuilt)

@@ -11,7 +11,16 @@ from fastapi_offline import FastAPIOffline
 from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.health import Health
 from mammoqc_service.intake import Intake
-from mammoqc_service.rest import admin, images, monitoring
+from mammoqc_service.rest import (
+    admin,
+    dicomweb,
+    drift,
+    images,
+    monitoring,
+    reviews,
+    scores,
+    studies,
+)
 from mammoqc_service.rest.common import Ambiguous, Parts
 from mammoqc_service.rest.guard import Guard
 
@@ -31,7 +40,7 @@ def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI
     )
     app.state.parts = Parts(intake, intake.storage, intake.storage.database, health, stop)
     app.add_middleware(Guard, storage=intake.storage)
-    for module in (images, admin, monitoring):
+    for module in (images, studies, dicomweb, reviews, scores, drift, admin, monitoring):
         app.include_router(module.router)
 
     @app.exception_handler(Unavailable)

@@ -95,7 +95,9 @@ def page(
     return _present(tx, rows[:limit]), rows[limit - 1].seq if len(rows) > limit else None
 
 
-def picture(tx: Transaction, seq: int, kind: Literal["preview", "heat"]) -> bytes | None:
+def picture(
+    tx: Transaction, seq: int, kind: Literal["preview", "heat", "reconstruction"]
+) -> bytes | None:
     found: bytes | None = tx.scalar(sa.select(previews.c[kind]).where(previews.c.image == seq))
     return found
 

@@ -21,6 +21,7 @@ class Pictures:
     columns: int
     preview: bytes
     heat: bytes
+    reconstruction: bytes | None = None
 
 
 @dataclass(frozen=True)

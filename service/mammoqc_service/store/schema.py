@@ -29,13 +29,13 @@ metadata = sa.MetaData(
 )
 
 
-def _image() -> sa.Column[int]:
+def image_key() -> sa.Column[int]:
     return sa.Column(
         "image", Serial, sa.ForeignKey("images.seq", ondelete="CASCADE"), primary_key=True
     )
 
 
-def _index_where_set(column: str, *columns: str) -> sa.Index:
+def index_where_set(column: str, *columns: str) -> sa.Index:
     where = sa.text(f"{column} IS NOT NULL")
     return sa.Index(None, *columns, sqlite_where=where, postgresql_where=where)
 
@@ -71,16 +71,16 @@ images = sa.Table(
     sa.Column("model", sa.Text),
     sa.Column("finished_at", Moment, index=True),
     *(sa.Index(None, column, "seq") for column in ("status", "flagged", "site", "device")),
-    _index_where_set("same_as", "same_as"),
-    _index_where_set("spool_key", "spool_key"),
-    _index_where_set("spool_key", "status", "finished_at"),
+    index_where_set("same_as", "same_as"),
+    index_where_set("spool_key", "spool_key"),
+    index_where_set("spool_key", "status", "finished_at"),
     sqlite_autoincrement=True,
 )
 
 jobs = sa.Table(
     "jobs",
     metadata,
-    _image(),
+    image_key(),
     sa.Column("priority", sa.Integer, nullable=False),
     sa.Column("queued_at", Moment, nullable=False),
     sa.Column("due_at", Moment, nullable=False),  # when it can be claimed, or its lease ends
@@ -93,7 +93,7 @@ jobs = sa.Table(
 results = sa.Table(
     "results",
     metadata,
-    _image(),
+    image_key(),
     sa.Column("revision", sa.Integer, primary_key=True),
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
@@ -105,22 +105,23 @@ results = sa.Table(
 categories = sa.Table(
     "categories",
     metadata,
-    _image(),
+    image_key(),
     sa.Column("category", sa.Text, primary_key=True),
     sa.Index(None, "category", "image"),
 )
 
-# Of the latest scored result. Both pictures cover the whole frame, in the stored orientation.
+# Of the latest scored result. The pictures cover the whole frame, in the stored orientation.
 previews = sa.Table(
     "previews",
     metadata,
-    _image(),
+    image_key(),
     sa.Column("revision", sa.Integer, nullable=False),
     sa.Column("created_at", Moment, nullable=False, index=True),
     sa.Column("rows", sa.Integer, nullable=False),  # of the stored image, which boxes refer to
     sa.Column("columns", sa.Integer, nullable=False),
     sa.Column("preview", sa.LargeBinary, nullable=False),  # JPEG
     sa.Column("heat", sa.LargeBinary, nullable=False),  # PNG
+    sa.Column("reconstruction", sa.LargeBinary),  # JPEG, at half the size
 )
 
 # Spooled files that no image refers to any more, until their deletion has succeeded.

@@ -21,34 +21,25 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service.tokens import Token
+from mammoqc_service.settings.delivery import DeliverySettings
+from mammoqc_service.settings.drift import DriftSettings
+from mammoqc_service.settings.kinds import (
+    Count,
+    Days,
+    Networks,
+    Port,
+    Seconds,
+    SiteKey,
+    Title,
+    Titles,
+    Tokens,
+)
+from mammoqc_service.settings.review import ReviewSettings
 
 MB = 1 << 20
 
 
-def _split(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return [item.strip() for item in value.replace("\n", ",").split(",") if item.strip()]
-
-
-def _token(value: object) -> object:
-    return Token.parse(value) if isinstance(value, str) else value
-
-
-_Commas = BeforeValidator(_split)
-Port = Annotated[int, Field(ge=1, le=65535)]
-Count = Annotated[int, Field(ge=1)]
-Seconds = Annotated[float, Field(gt=0, le=86400)]
-Days = Annotated[float, Field(ge=0, le=36500)]
-Title = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
-Titles = Annotated[tuple[Title, ...], NoDecode, _Commas]
-Networks = Annotated[tuple[IPvAnyNetwork, ...], NoDecode, _Commas]
-Tokens = Annotated[tuple[Annotated[Token, BeforeValidator(_token)], ...], NoDecode, _Commas]
-SiteKey = Annotated[str, StringConstraints(pattern=r"^(device|institution|ae|token):.+")]
-
-
-class Settings(BaseSettings):
+class Settings(DeliverySettings, ReviewSettings, DriftSettings, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="MAMMOQC_", env_ignore_empty=True, frozen=True)
 
     # Storage

@@ -1,0 +1,5 @@
+"""`mammoqc pull`."""
+
+from typer import Typer
+
+commands = Typer()

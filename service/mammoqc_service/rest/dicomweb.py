@@ -1,0 +1,5 @@
+"""Dicomweb."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Drift."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

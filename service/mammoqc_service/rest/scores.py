@@ -1,0 +1,5 @@
+"""Scores."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

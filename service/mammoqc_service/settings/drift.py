@@ -1,0 +1,7 @@
+"""The settings of drift."""
+
+from pydantic_settings import BaseSettings
+
+
+class DriftSettings(BaseSettings):
+    pass

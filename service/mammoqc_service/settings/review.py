@@ -1,0 +1,7 @@
+"""The settings of the review page."""
+
+from pydantic_settings import BaseSettings
+
+
+class ReviewSettings(BaseSettings):
+    pass
