@@ -11,14 +11,12 @@ from pydantic import (
     BeforeValidator,
     Field,
     FilePath,
-    IPvAnyNetwork,
     SecretStr,
-    StringConstraints,
     ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.settings.delivery import DeliverySettings
