@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import boto3
 from botocore.config import Config
@@ -24,18 +25,33 @@ _CONFIG = Config(
 )
 
 
+def connect(endpoint: str | None) -> Any:
+    # Without credentials boto3 would ask the cloud's metadata address for some.
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    try:
+        return boto3.Session().client("s3", endpoint_url=endpoint, config=_CONFIG)
+    except (BotoCoreError, ValueError) as error:
+        raise MammoqcError(f"cannot set up S3: {error}") from None
+
+
+def locate(url: str) -> tuple[str, str]:
+    """The bucket, and what every key begins with."""
+    bucket, _, prefix = url.removeprefix("s3://").rstrip("/").partition("/")
+    return bucket, prefix and f"{prefix}/"
+
+
+def cause(error: Exception) -> str:
+    if isinstance(error, ClientError):
+        return str(error.response["Error"]["Code"])
+    return type(error).__name__
+
+
 class S3Spool:
     def __init__(self, url: str, endpoint: str | None, incoming: Path) -> None:
-        self._bucket, _, prefix = url.removeprefix("s3://").rstrip("/").partition("/")
-        self._prefix = prefix and f"{prefix}/"
+        self._bucket, self._prefix = locate(url)
         self.incoming = incoming.resolve()
         incoming.mkdir(mode=0o700, exist_ok=True)
-        # Without credentials boto3 would ask the cloud's metadata address for some.
-        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-        try:
-            self._client = boto3.Session().client("s3", endpoint_url=endpoint, config=_CONFIG)
-        except (BotoCoreError, ValueError) as error:
-            raise MammoqcError(f"cannot set up the S3 spool: {error}") from None
+        self._client = connect(endpoint)
 
     def put(self, key: str, path: Path) -> None:
         with _errors(), path.open("rb") as file:
@@ -84,7 +100,4 @@ def _errors() -> Iterator[None]:
         try:
             yield
         except (BotoCoreError, ClientError) as error:
-            name = type(error).__name__
-            if isinstance(error, ClientError):
-                name = error.response["Error"]["Code"]
-            raise Unavailable("spool", f"the S3 spool is unavailable ({name})") from error
+            raise Unavailable("spool", f"the S3 spool is unavailable ({cause(error)})") from error
