@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydicom import Dataset
 
 from mammoqc.mammogram import Header, Unjudged
-from mammoqc.reading import read_header
+from mammoqc.reading import open_dataset, read_header
 from mammoqc.result import Result
 from mammoqc_service import logs
 from mammoqc_service.errors import TooLarge, Unavailable
@@ -21,7 +22,7 @@ from mammoqc_service.fingerprint import Fingerprint, fingerprint
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import disk_errors
 from mammoqc_service.storage import Storage
-from mammoqc_service.store import audit, jobs, results, retention, workers
+from mammoqc_service.store import audit, details, jobs, results, retention, workers
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
@@ -29,7 +30,7 @@ from mammoqc_service.store.images import FACTS, requeue
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.schema import images
 
-Route = Literal["dicom", "rest"]
+Route = Literal["dicom", "dicomweb", "rest"]
 _SPACE_CHECK_BYTES = 32 * MB
 _UNSETTLED = ("queued", "failed")
 
@@ -86,6 +87,8 @@ class Intake:
             if isinstance(read, Unjudged) and read.reason_code == "unreadable_file":
                 raise Unavailable("spool", "the file cannot be read back from the disk")
             prints = fingerprint(path, read)
+            ds = parsed if isinstance(parsed := open_dataset(path), Dataset) else Dataset()
+            noted = details.note(read, ds, origin.priority, self._settings)
 
         with self.storage.database.read() as tx:
             known, skip = _find(tx, prints), _skip(tx, read)
@@ -103,10 +106,12 @@ class Intake:
                 jobs.promote(tx, seq, origin.priority)
                 if key and _worth_replacing(known, prints, lost):
                     _replace(tx, seq, file, origin.priority)
+                    details.replace(tx, seq, noted)
                 elif key:  # another sender was quicker
                     retention.discard(tx, key)
             elif key or skip:
                 seq, id = _insert(tx, file, origin)
+                details.add(tx, seq, noted)
                 if skip and not key:
                     verdict = results.Verdict(skip)
                     results.append(tx, seq, verdict, tally, self._settings.max_devices)
