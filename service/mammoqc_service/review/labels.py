@@ -1,0 +1,69 @@
+"""The standing verdicts as the label file that `evaluate`, `train` and `compare` read."""
+
+import csv
+import io
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from mammoqc.text import spreadsheet_text
+from mammoqc_service.review.tables import LATEST, cases, verdicts
+from mammoqc_service.store import audit
+from mammoqc_service.store.audit import Actor
+from mammoqc_service.store.database import Database
+from mammoqc_service.store.schema import images
+
+STEP = 1000  # rows in one transaction
+
+
+def export(database: Database, actor: Actor) -> str:
+    query = _query(notes="review" in actor.scopes)
+    file, last = io.StringIO(), 0
+    writer = csv.writer(file)
+    writer.writerow(query.selected_columns.keys()[1:])
+    while True:
+        with database.read() as tx:
+            rows = tx.run(query.where(cases.c.image > last)).all()
+        if not rows:
+            return file.getvalue()
+        with database.write() as tx:
+            audit.record(tx, actor, "export", [row.id for row in rows])
+        writer.writerows(_cells(row[1:]) for row in rows)
+        last = rows[-1].seq
+
+
+def _query(*, notes: bool) -> sa.Select[Any]:
+    # Such a UID would label both images, and nothing in an archive could tell which was meant.
+    other = images.alias()
+    ambiguous = sa.exists().where(
+        other.c.sop_instance_uid == images.c.sop_instance_uid,
+        other.c.study_instance_uid.is_not_distinct_from(images.c.study_instance_uid),
+        other.c.seq != images.c.seq,
+        sa.func.coalesce(other.c.same_as, 0) == 0,
+    )
+    return (
+        sa.select(
+            images.c.seq,
+            sa.case((~ambiguous, images.c.sop_instance_uid)).label("sop_instance_uid"),
+            *verdicts.c["label", "category", "picked_by"],
+            *images.c["id", "study_instance_uid", "site", "device", "laterality", "view"],
+            *images.c["score", "model"],
+            *verdicts.c["reviewer", "reviewed_at"],
+            verdicts.c.note if notes else sa.null().label("note"),
+        )
+        .select_from(cases.join(verdicts, LATEST).join(images, images.c.seq == cases.c.image))
+        .where(cases.c.label.is_not(None))
+        .order_by(cases.c.image)
+        .limit(STEP)
+    )
+
+
+def _cells(values: Sequence[object]) -> list[object]:
+    def cell(value: object) -> object:
+        if isinstance(value, datetime):
+            return value.isoformat(timespec="seconds")
+        return spreadsheet_text(value) if isinstance(value, str) else value
+
+    return [cell(value) for value in values]

@@ -1,0 +1,122 @@
+"""Flag rates, confirmed rates and the estimate of misses, from the daily counts."""
+
+import math
+from collections import defaultdict
+from datetime import date, timedelta
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field, computed_field
+
+from mammoqc_service.review.ledger import EPOCH
+from mammoqc_service.review.tables import daily_counts
+from mammoqc_service.store.database import Transaction
+
+By = Literal["site", "device", "category"]
+
+MOST_PERIODS = 60
+MOST_GROUPS = 200
+_STEPS = (1, 7, 28, 91, 364)  # days
+_MONDAY = 4  # the first after the epoch
+_Z = 1.959964
+
+_CELL = daily_counts.c
+_FLAGGED, _SAMPLED = _CELL.pool == "flagged", _CELL.pool == "sampled"
+_COUNTED = {
+    "scored": sa.true(),
+    "flagged": _FLAGGED,
+    "confirmed": _FLAGGED & (_CELL.label == "outlier"),
+    "dismissed": _FLAGGED & (_CELL.label == "inlier"),
+    "open": _FLAGGED & (_CELL.label == ""),
+    "checked": _SAMPLED & _CELL.label.in_(["outlier", "inlier"]),
+    "missed": _SAMPLED & (_CELL.label == "outlier"),
+}
+Series = dict[str, list[int]]
+
+
+class Estimate(BaseModel):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Figures(BaseModel):
+    name: str | None = Field(description="The site, device or category. Null for the total.")
+    scored: int = Field(description="For a category, every scored image")
+    flagged: int
+    confirmed: int
+    dismissed: int
+    open: int = Field(description="Flags without a verdict")
+    checked: int = Field(description="Spot checks that were judged outlier or inlier")
+    missed: int = Field(description="Those that were judged outlier")
+    series: Series = Field(description="Each of these counts, for each period")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def flag_rate(self) -> float | None:
+        return self.flagged / self.scored if self.scored else None
+
+    @computed_field(description="Of the flags that were confirmed or dismissed")  # type: ignore[prop-decorator]
+    @property
+    def confirmed_rate(self) -> float | None:
+        decided = self.confirmed + self.dismissed
+        return self.confirmed / decided if decided else None
+
+    @computed_field(description="The share of outliers among the images that passed")  # type: ignore[prop-decorator]
+    @property
+    def miss_rate(self) -> Estimate | None:
+        return wilson(self.missed, self.checked) if self.checked else None
+
+
+class Overview(BaseModel):
+    periods: list[date] = Field(description="The first day of each")
+    period_days: int
+    total: Figures
+    groups: list[Figures] = Field(description=f"The {MOST_GROUPS} with the most flags")
+
+
+def overview(
+    tx: Transaction, by: By, since: date | None, until: date | None, equal: dict[str, str]
+) -> Overview:
+    today = (tx.now.date() - EPOCH).days
+    last = min((until - EPOCH).days, today) if until else today
+    earliest = tx.scalar(sa.select(sa.func.min(_CELL.day))) or last
+    first = max((since - EPOCH).days if since else 0, earliest)
+    step = next((step for step in _STEPS if last - first < step * MOST_PERIODS), _STEPS[-1])
+    starts = range(first - (first - _MONDAY) % min(step, 7), last + 1, step)
+
+    group = _CELL["hint" if by == "category" else by]
+    period = ((_CELL.day - starts.start) // step).label("period")
+    sums = [sa.func.sum(sa.case((which, _CELL.images), else_=0)) for which in _COUNTED.values()]
+    query = sa.select(group, period, *sums).where(_CELL.day.between(first, last))
+    series: defaultdict[str | None, Series] = defaultdict(
+        lambda: {count: [0] * len(starts) for count in _COUNTED}
+    )
+    for name, index, *amounts in tx.run(query.filter_by(**equal).group_by(group, period)):
+        for count, amount in zip(_COUNTED, amounts, strict=True):
+            series[name][count][index] += amount
+            series[None][count][index] += amount
+
+    total = series[None]
+    shared = {"scored": total["scored"]} if by == "category" else {}
+    groups = [_figures(name, counts | shared) for name, counts in series.items() if name]
+    groups.sort(key=lambda group: (-group.flagged, -group.scored, group.name))
+    return Overview(
+        periods=[EPOCH + timedelta(start) for start in starts],
+        period_days=step,
+        total=_figures(None, total),
+        groups=groups[:MOST_GROUPS],
+    )
+
+
+def wilson(hits: int, trials: int) -> Estimate:
+    """Wilson's interval, which stays honest where nothing has been found yet."""
+    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
+    return Estimate(value=hits / trials, low=max(centre - half, 0), high=min(centre + half, 1))
+
+
+def _figures(name: str | None, series: Series) -> Figures:
+    return Figures(name=name, series=series, **{count: sum(n) for count, n in series.items()})
