@@ -1,12 +1,24 @@
-"""Which workers are making progress, and with which model."""
+"""Which workers are making progress, with which model, and what that knows of devices."""
 
 from collections import Counter
 from datetime import timedelta
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
+from mammoqc.calibration import Calibration, Device
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.schema import workers
+from mammoqc_service.store.schema import metadata, workers
+
+# What the workers' bundles know of devices, for the processes that load no model.
+calibrations = sa.Table(
+    "calibrations",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("flag_share", sa.Double, nullable=False),
+    sa.Column("devices", sa.Text, nullable=False),  # Calibration.devices, as JSON
+)
+_DEVICES = TypeAdapter(dict[str, Device])
 
 
 def report(tx: Transaction, id: str, model: str, provider: str, seconds: float) -> None:
@@ -30,3 +42,22 @@ def model_in_use(tx: Transaction) -> str | None:
     """None while there is no worker, or they differ."""
     models = {model for model, _ in alive(tx)}
     return models.pop() if len(models) == 1 else None
+
+
+def publish(tx: Transaction, model: str, calibration: Calibration) -> None:
+    devices = _DEVICES.dump_json(calibration.devices).decode()
+    row = {"model": model, "flag_share": calibration.flag_share, "devices": devices}
+    tx.run(tx.upsert(calibrations).on_conflict_do_nothing(), row)
+
+
+def calibrated_devices(tx: Transaction, model: str) -> dict[str, Device]:
+    stored = tx.scalar(sa.select(calibrations.c.devices).filter_by(model=model))
+    return _DEVICES.validate_json(stored or "{}")
+
+
+def flag_share(tx: Transaction) -> float | None:
+    """Of ordinary images, by the most lenient of the models in use."""
+    models = sa.select(workers.c.model).where(workers.c.alive_until >= tx.now)
+    most = sa.select(sa.func.max(calibrations.c.flag_share)).where(calibrations.c.model.in_(models))
+    share: float | None = tx.scalar(most)
+    return share
