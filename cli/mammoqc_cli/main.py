@@ -7,6 +7,7 @@ import typer
 from mammoqc.errors import MammoqcError
 from mammoqc_cli.demo import demo
 from mammoqc_cli.evaluation import commands as evaluation
+from mammoqc_cli.fetch import fetch_model
 from mammoqc_cli.models import calibrate, starter
 from mammoqc_cli.pull import commands as pull
 from mammoqc_cli.score import score
@@ -31,6 +32,7 @@ app.command()(score)
 app.command()(calibrate)
 app.command()(starter)
 app.command()(demo)
+app.command()(fetch_model)
 app.add_typer(evaluation)
 app.add_typer(service)
 app.add_typer(pull)

@@ -99,9 +99,7 @@ def token(
 
 
 @commands.command()
-def migrate(
-    database_url: DatabaseUrl = None, spool: Spool = None, data_dir: DataDir = None
-) -> None:
+def migrate(database_url: DatabaseUrl = None, data_dir: DataDir = None) -> None:
     """Bring the database up to date, as every role also does when it starts."""
     _run("migrate", locals())
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel, Field
 
 from mammoqc.fusion import Fusion
+from mammoqc.profile import Moments
 from mammoqc.scale import Scale
 
 Raws = Mapping[str, float | None]
@@ -17,6 +18,7 @@ class Device(BaseModel, frozen=True):
     patients: int
     shifts: dict[str, float]  # added to its raw values, to bring them level with the pool's
     suspect: list[str]  # detectors that find its images unusual as a rule, which no shift may hide
+    profile: dict[str, Moments] = {}  # what its images were like, for drift
 
 
 class Calibration(BaseModel, frozen=True):

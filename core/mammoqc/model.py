@@ -18,6 +18,7 @@ from mammoqc.detectors.base import Measurement
 from mammoqc.errors import MammoqcError
 from mammoqc.explaining import choose_hints, contradictions, heat_map, reconstruction
 from mammoqc.files import find_files
+from mammoqc.levels import grey_levels
 from mammoqc.mammogram import Mammogram, Unjudged
 from mammoqc.preprocessing import Case, prepare
 from mammoqc.result import DetectorScore, Result
@@ -34,6 +35,7 @@ class Assessment:
     features: Floats
     heat: Gray  # over the whole frame as it is stored, at an eighth of the working size
     reconstruction: Gray | None = None  # likewise, at half the working size
+    levels: Floats | None = None
 
 
 class Model:
@@ -114,4 +116,4 @@ class Model:
             model=self.id,
         )
         heat = heat_map(case, measured, scores, calibration)
-        return Assessment(result, features, heat, reconstruction(case, measured))
+        return Assessment(result, features, heat, reconstruction(case, measured), grey_levels(case))

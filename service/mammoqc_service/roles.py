@@ -5,7 +5,7 @@ import signal
 import socket
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
@@ -25,6 +25,8 @@ from mammoqc_service.local_workers import LocalWorkers
 from mammoqc_service.network import listen
 from mammoqc_service.settings import Settings, misspelt
 from mammoqc_service.storage import Storage
+from mammoqc_service.store import migrations
+from mammoqc_service.store.database import Database
 
 if TYPE_CHECKING:
     from mammoqc_service.broker import Broker
@@ -92,7 +94,10 @@ def worker(settings: Settings) -> None:
 
 def migrate(settings: Settings) -> None:
     os.umask(0o077)
-    Storage(settings)
+    if settings.database_url is None:
+        settings.data_dir.mkdir(parents=True, exist_ok=True)
+    with closing(Database(settings)) as database:
+        migrations.migrate(database)
 
 
 def adopt_spool(settings: Settings) -> None:
@@ -127,8 +132,9 @@ def _require_guards(settings: Settings, *names: str) -> None:
 
 def _run(doors: list[Door], storage: Storage, stop: threading.Event, **ports: int) -> None:
     _drain_on_signals(stop)
-    for chore in (upkeep.keep_up, delivery.keep_delivering):
-        threading.Thread(target=chore, args=[storage, stop], daemon=True).start()
+    threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
+    courier = threading.Thread(target=delivery.keep_delivering, args=[storage, stop], daemon=True)
+    courier.start()
     for door in doors:
         door.start()
     logs.info("ready", host=storage.settings.host, **ports)
@@ -138,6 +144,7 @@ def _run(doors: list[Door], storage: Storage, stop: threading.Event, **ports: in
         door.close()
     for door in doors:
         door.join()
+    courier.join()  # or what it has just sent would go again
     with suppress(Unavailable):
         storage.save_counts()
     logs.info("stopped")

@@ -63,6 +63,8 @@ class Worker:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Keep the leases and the sign of life. Leaving waits for the images in hand."""
+        with self.storage.database.write() as tx:
+            workers.publish(tx, self.model.id, self.model.bundle.manifest.calibration)
         self._report()
         done = threading.Event()
         keeper = threading.Thread(target=self._keep, args=[done], daemon=True)

@@ -32,6 +32,7 @@ class Job:
     alone: bool
     queued_at: datetime
     claimed_at: datetime
+    priority: int
 
 
 def enqueue(tx: Transaction, image: int, priority: Priority) -> None:
@@ -91,7 +92,15 @@ def claim(tx: Transaction, limit: int, seconds: float, *, idle: bool) -> list[Jo
     counts = {row.image: row.attempts for row in claimed}
     return [
         Job(
-            row.image, row.id, row.spool_key, lease, counts[row.image], alone, row.queued_at, tx.now
+            row.image,
+            row.id,
+            row.spool_key,
+            lease,
+            counts[row.image],
+            alone,
+            row.queued_at,
+            tx.now,
+            row.priority,
         )
         for row in taken
     ]

@@ -142,6 +142,7 @@ counters = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("labels", sa.Text, primary_key=True),  # a JSON array
     sa.Column("value", sa.Double, nullable=False),
+    sa.Column("created_at", Moment),  # null if that was before it was recorded
 )
 
 # The pairs that have their own labels in the metrics.
