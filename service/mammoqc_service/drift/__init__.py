@@ -1,7 +1,5 @@
-"""Drift."""
+"""Drift: which devices are new, have shifted, or have gone silent."""
 
-from mammoqc_service.storage import Storage
+from mammoqc_service.drift.watching import watch
 
-
-def watch(storage: Storage) -> None:
-    pass
+__all__ = ["watch"]
