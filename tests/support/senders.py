@@ -39,11 +39,15 @@ def to_bytes(ds):
     return buffer.getvalue()
 
 
-def dcmtk(name, port, *files, options=()):
+def dcmtk_program(name):
     """Not the scripts of the same names that pynetdicom installs beside Python."""
     folders = os.environ["PATH"].split(os.pathsep)
     path = os.pathsep.join(f for f in folders if Path(f) != Path(sys.executable).parent)
-    command = [program(name, path), "-aec", "MAMMOQC", *options, "127.0.0.1", port, *files]
+    return program(name, path)
+
+
+def dcmtk(name, port, *files, options=()):
+    command = [dcmtk_program(name), "-aec", "MAMMOQC", *options, "127.0.0.1", port, *files]
     return subprocess.run(
         [str(part) for part in command],
         capture_output=True,
