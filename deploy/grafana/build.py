@@ -72,6 +72,12 @@ def per_minute(name: str, by: str) -> str:
     return f"60 * sum by ({by}) (max by ({LABELS[name]}) ({rates}))"
 
 
+def or_none(query: str, label: str) -> str:
+    """So that nothing having happened does not look like Prometheus having no data."""
+    zero = f'label_replace(0 * {gauge("database_up")}, "{label}", "none", "", "")'
+    return f"{query} or on () {zero}"
+
+
 def review(source: str, *labels: str) -> list[Json]:
     query = "&".join(f"{label}=${{{source}.{label}:percentencode}}" for label in labels)
     url = f"${{review:raw}}/#/?{query}"
@@ -204,6 +210,8 @@ def quality() -> Json:
     device, share = "site, device", {"unit": "percentunit", "decimals": 1}
     of_device = review("__field.labels", "site", "device")
     failed = count("images", "", CHOSEN, 'status="failed"')
+    flags = count("flags", f"{device}, category", CHOSEN)
+    unjudged = count("unjudged", LABELS["unjudged"], CHOSEN)
     last_image = gauge("device_last_image_timestamp_seconds", device, CHOSEN)
     panels = [
         stat("Images scored", "In the time range.", scored(), decimals=0),
@@ -258,14 +266,14 @@ def quality() -> Json:
         table(
             "Flags by device and category",
             "Click a row for its images.",
-            {"Flags": (f"sort_desc({count('flags', f'{device}, category', CHOSEN)} > 0)", {})},
+            {"Flags": (or_none(f"sort_desc({flags} > 0)", "category"), {})},
             12,
             links=review("__data.fields", "site", "device", "category"),
         ),
         table(
             "Unjudged images",
             "Raw twins and tomosynthesis are always skipped. Failures need mending.",
-            {"Images": (f"sort_desc({count('unjudged', LABELS['unjudged'], CHOSEN)} > 0)", {})},
+            {"Images": (or_none(f"sort_desc({unjudged} > 0)", "reason_code"), {})},
             12,
         ),
         panel(
@@ -291,6 +299,9 @@ def quality() -> Json:
 
 
 def operations() -> Json:
+    def by_destination(name: str) -> str:
+        return or_none(gauge(name, "destination"), "destination")
+
     live, needed = 'priority=~"awaited|live"', colours(BAD, (1, GOOD))
     words = [{"type": "value", "options": {"0": {"text": "down"}, "1": {"text": "up"}}}]
     panels = [
@@ -333,14 +344,14 @@ def operations() -> Json:
         bars(
             "Refused",
             "Images and callers turned away in the time range.",
-            f"sort_desc({count('refused', 'route, cause')})",
-            "{{route}}: {{cause}}",
+            or_none(f"sort_desc({count('refused', 'route, cause')} > 0)", "cause"),
+            "{{cause}} {{route}}",
         ),
         bars(
             "Skipped and failed",
             "By reason, in the time range.",
-            f"sort_desc({count('unjudged', 'status, reason_code')})",
-            "{{status}}: {{reason_code}}",
+            or_none(f"sort_desc({count('unjudged', 'status, reason_code')} > 0)", "reason_code"),
+            "{{reason_code}} {{status}}",
         ),
         table(
             "Models",
@@ -351,26 +362,23 @@ def operations() -> Json:
         bars(
             "Deliveries",
             "To the PACS and webhooks, in the time range.",
-            count("deliveries", "destination, outcome"),
-            "{{destination}}: {{outcome}}",
-            noValue="Nothing was sent",
+            or_none(f"{count('deliveries', 'destination, outcome')} > 0", "destination"),
+            "{{destination}} {{outcome}}",
         ),
         lines(
             "Outbox",
             "Results that wait to be delivered.",
-            {"{{destination}}": gauge("outbox", "destination")},
+            {"{{destination}}": by_destination("outbox")},
             8,
-            noValue="No destination is set",
         ),
         table(
             "Destinations",
             "As at the last attempt.",
             {
-                "Reachable": (gauge("destination_up", "destination"), yes_in(GOOD)),
-                "Longest wait": (gauge("outbox_age_seconds", "destination"), {"unit": "s"}),
+                "Reachable": (by_destination("destination_up"), yes_in(GOOD)),
+                "Longest wait": (by_destination("outbox_age_seconds"), {"unit": "s"}),
             },
             8,
-            noValue="No destination is set",
         ),
     ]
     return dashboard("operations", "6h", "30s", panels)

@@ -1,42 +1,28 @@
 """/metrics, read from the database: every API process gives the whole installation's figures."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import accumulate
+from functools import partial
+from itertools import product
 from typing import Any
 
 import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from mammoqc.result import KINDS
 from mammoqc_service.delivery import metrics as delivery
+from mammoqc_service.drift import report as drift
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.storage import Storage
 from mammoqc_service.store import counters, workers
-from mammoqc_service.store.counters import Labels
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.schema import jobs
 
-COUNTERS = {
-    "received": ("Images acknowledged", ["route", "kind"]),
-    "refused": ("Images, connections and requests turned away", ["route", "cause"]),
-    "images": ("Images that reached a status", ["site", "device", "view", "status", "outcome"]),
-    "flags": ("Flagged images, by their best hint", ["site", "device", "view", "category"]),
-    "unjudged": ("Skipped and failed images", ["site", "device", "status", "reason_code"]),
-    "rescored": ("Results after an image's first", ["status"]),
-}
-HISTOGRAMS = {
-    "score": ("Combined scores", ["site", "device"]),
-    "stage_seconds": ("Time that an image spent in each stage", ["stage"]),
-}
+_ROUTES = ("dicom", "dicomweb", "rest")
+_OUTCOMES = (("scored", "pass"), ("scored", "flag"), ("failed", "unjudged"))
 
 
 def render(storage: Storage) -> bytes:
@@ -55,6 +41,7 @@ class _Collector(Collector):
         try:
             with self._storage.database.read() as tx:
                 found = [*_counts(tx), *_state(tx), *delivery.collect(tx)]
+                found += drift.collect(tx, self._storage.settings)
         except Unavailable:
             found = []
         up = GaugeMetricFamily("mammoqc_database_up", "1 if the database answers", bool(found))
@@ -62,23 +49,28 @@ class _Collector(Collector):
 
 
 def _counts(tx: Transaction) -> Iterator[Metric]:
-    totals = counters.totals(tx)
-    for name, (text, names) in COUNTERS.items():
-        counter = CounterMetricFamily(f"mammoqc_{name}", text, labels=names)
-        for labels, value in sorted(totals[name].items()):
-            counter.add_metric(labels, value)
-        yield counter
-    for name, (text, names) in HISTOGRAMS.items():
-        histogram = HistogramMetricFamily(f"mammoqc_{name}", text, labels=names)
-        series: defaultdict[Labels, dict[str, float]] = defaultdict(dict)
-        for labels, value in totals[name].items():
-            series[labels[:-1]][labels[-1]] = value
-        edges = [str(float(edge)) for edge in counters.BUCKETS[name]]
-        for labels, parts in sorted(series.items()):
-            below = accumulate(parts.get(edge, 0) for edge in edges)
-            buckets = list(zip([*edges[:-1], "+Inf"], below, strict=True))
-            histogram.add_metric(labels, buckets, parts["sum"])
-        yield histogram
+    counter, histogram = partial(counters.family, tx), partial(counters.histogram, tx)
+    kinds = product(_ROUTES, ["new", "duplicate"])
+    yield counter("received", "Images acknowledged", ["route", "kind"], kinds)
+    causes = product(_ROUTES, ["backlog", "database", "disk", "spool"])
+    text = "Images, connections and requests turned away"
+    yield counter("refused", text, ["route", "cause"], causes)
+
+    source = ["site", "device"]
+    views = {labels[:3] for labels in counters.totals(tx, "images") if labels[3] == "scored"}
+    outcomes = ((*view, *outcome) for view in views for outcome in _OUTCOMES)
+    text = "Images that reached a status"
+    yield counter("images", text, [*source, "view", "status", "outcome"], outcomes)
+    categories = ((*view, category) for view in views for category in KINDS)
+    text = "Flagged images, by their best hint"
+    yield counter("flags", text, [*source, "view", "category"], categories)
+    yield counter("unjudged", "Skipped and failed images", [*source, "status", "reason_code"])
+    statuses = product(["scored", "skipped", "failed"])
+    yield counter("rescored", "Results after an image's first", ["status"], statuses)
+
+    yield histogram("score", "Combined scores", source)
+    stages = product(["queue", "decode", "score", "total"])
+    yield histogram("stage_seconds", "Time that an image spent in each stage", ["stage"], stages)
 
 
 def _state(tx: Transaction) -> Iterator[Metric]:
@@ -103,3 +95,6 @@ def _state(tx: Transaction) -> Iterator[Metric]:
     for labels, count in sorted(alive.items()):
         models.add_metric(labels, count)
     yield models
+    if share := workers.flag_share(tx):
+        text = "The share of ordinary images that the model is set to flag"
+        yield GaugeMetricFamily("mammoqc_expected_flag_ratio", text, share)

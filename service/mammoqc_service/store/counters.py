@@ -3,8 +3,12 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 import sqlalchemy as sa
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import counters, devices
@@ -17,6 +21,11 @@ BUCKETS = {
 _VIEWS = {"CC", "MLO", "ML", "LM", "LMO", "XCCL", "XCCM"}
 
 Labels = tuple[str, ...]
+
+
+class Count(NamedTuple):
+    value: float
+    created: float | None  # as a Unix time
 
 
 class Tally:
@@ -43,17 +52,53 @@ class Tally:
                 set_={"value": counters.c.value + insert.excluded.value},
             ),
             [
-                {"name": name, "labels": json.dumps(labels), "value": amount}
+                {"name": name, "labels": json.dumps(labels), "value": amount, "created_at": tx.now}
                 for (name, labels), amount in self.amounts.items()
             ],
         )
 
 
-def totals(tx: Transaction) -> defaultdict[str, dict[Labels, float]]:
-    found: defaultdict[str, dict[Labels, float]] = defaultdict(dict)
-    for row in tx.run(sa.select(counters)):
-        found[row.name][tuple(json.loads(row.labels))] = row.value
-    return found
+def family(
+    tx: Transaction, name: str, text: str, names: Sequence[str], zeros: Iterable[Labels] = ()
+) -> CounterMetricFamily:
+    """A counter as a metric.
+
+    Prometheus's increase() misses what a series begins with. So `zeros` are shown before they
+    have counted anything, and the others say when they began.
+    """
+    counter = CounterMetricFamily(f"mammoqc_{name}", text, labels=names)
+    found = dict.fromkeys(zeros, Count(0, None)) | totals(tx, name)
+    for labels, count in sorted(found.items()):
+        counter.add_metric(labels, count.value, count.created)
+    return counter
+
+
+def histogram(
+    tx: Transaction, name: str, text: str, names: Sequence[str], zeros: Iterable[Labels] = ()
+) -> HistogramMetricFamily:
+    metric = HistogramMetricFamily(f"mammoqc_{name}", text, labels=names)
+    series = {labels: {"sum": Count(0, None)} for labels in zeros}
+    for labels, count in totals(tx, name).items():
+        series.setdefault(labels[:-1], {})[labels[-1]] = count
+    edges = [str(float(edge)) for edge in BUCKETS[name]]
+    for labels, parts in sorted(series.items()):
+        below = accumulate(parts[edge].value if edge in parts else 0 for edge in edges)
+        buckets = list(zip([*edges[:-1], "+Inf"], below, strict=True))
+        metric.add_metric(labels, buckets, parts["sum"].value)
+        if created := parts["sum"].created:
+            named = dict(zip(names, labels, strict=True))
+            metric.add_sample(f"{metric.name}_created", named, created)
+    return metric
+
+
+def totals(tx: Transaction, name: str) -> dict[Labels, Count]:
+    rows = tx.run(sa.select(counters).filter_by(name=name))
+    return {
+        tuple(json.loads(row.labels)): Count(
+            row.value, row.created_at and row.created_at.timestamp()
+        )
+        for row in rows
+    }
 
 
 def device_labels(
