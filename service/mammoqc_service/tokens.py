@@ -10,6 +10,7 @@ from typing import Literal, Self, get_args
 
 Scope = Literal["submit", "read", "review", "metrics", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
+PROXY = "proxy"  # allows nothing itself: its holder signs people in, and names them in a header
 _IMPLIED: dict[str, tuple[Scope, ...]] = {
     "read": ("metrics",),
     "review": ("read", "metrics"),
@@ -32,8 +33,8 @@ class Token:
         if not (parts := _ENTRY.fullmatch(entry)):
             raise ValueError("a token is NAME:SCOPE+SCOPE:SECRET, as `mammoqc token` prints it")
         scopes, secret = set(parts["scopes"].split("+")), parts["secret"]
-        if not scopes <= set(SCOPES):
-            raise ValueError(f"the scopes are {', '.join(SCOPES)}")
+        if not scopes <= {*SCOPES, PROXY}:
+            raise ValueError(f"the scopes are {', '.join(SCOPES)} and {PROXY}")
         scopes.update(*(_IMPLIED.get(scope, ()) for scope in scopes.copy()))
         if hashed := _DIGEST.fullmatch(secret):
             return cls(parts["name"], frozenset(scopes), hashed[1])

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 
+from mammoqc_service import web
 from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.health import Health
 from mammoqc_service.intake import Intake
@@ -23,6 +24,7 @@ from mammoqc_service.rest import (
 )
 from mammoqc_service.rest.common import Ambiguous, Parts
 from mammoqc_service.rest.guard import Guard
+from mammoqc_service.review import ledger
 
 RETRY_AFTER_SECONDS = 10
 
@@ -42,6 +44,9 @@ def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI
     app.add_middleware(Guard, storage=intake.storage)
     for module in (images, studies, dicomweb, reviews, scores, drift, admin, monitoring):
         app.include_router(module.router)
+    web.mount(app)
+    with intake.storage.database.write() as tx:
+        ledger.set_sample_share(tx, intake.storage.settings.review_sample_share)
 
     @app.exception_handler(Unavailable)
     async def unavailable(_: Request, error: Unavailable) -> JSONResponse:
@@ -59,7 +64,12 @@ def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        faults = (f"{fault['loc'][1]}: {fault['msg']}" for fault in error.errors())
+        faults = (f"{_field(*fault['loc'])}: {fault['msg']}" for fault in error.errors())
         return JSONResponse({"detail": "; ".join(faults)}, 422)
 
     return app
+
+
+def _field(part: str, name: str | int | None = None, *_: object) -> str:
+    """A parameter's name, or `body` where that is missing or malformed as a whole."""
+    return name if isinstance(name, str) else part

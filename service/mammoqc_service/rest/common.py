@@ -2,19 +2,31 @@
 
 import threading
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
+from mammoqc.text import printable
 from mammoqc_service import tokens
 from mammoqc_service.health import Health
 from mammoqc_service.intake import Intake
+from mammoqc_service.rest import guard
 from mammoqc_service.storage import Storage
 from mammoqc_service.store import audit, images
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database, Transaction
+
+_LONGEST_USER = 256
+
+
+def _in_utc(moment: datetime) -> datetime:
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    earliest, latest = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+    return min(max(moment, earliest), latest)
+
 
 PRINTABLE = r"^[^\x00-\x1f]+$"
 ImageName = Annotated[
@@ -24,6 +36,8 @@ StudyUid = Annotated[str, Path(max_length=256, pattern=PRINTABLE)]
 Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="A `next_cursor`")]
 Responses = dict[int | str, dict[str, Any]]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+Text = Annotated[str | None, Query(max_length=256, pattern=PRINTABLE)]
+Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ def problems(*statuses: int) -> Responses:
         404: "There is no such thing, or no longer",
         408: "The body stopped arriving",
         409: "The UID names several images (see `ids`), or this cannot be done now",
-        413: "The image is too large",
+        413: "The image, or the body, is too large",
         422: "A parameter is invalid",
         503: "Try again after `Retry-After` seconds",
     }
@@ -69,15 +83,36 @@ Service = Annotated[Parts, Depends(_parts)]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
+def _identify(request: Request, service: Service, bearer: _Bearer) -> Actor:
+    known = service.storage.settings.api_tokens
+    token = (bearer and tokens.identify(bearer.credentials, known)) if known else tokens.LOCAL
+    if not token:
+        service.storage.count_refusal("rest", "token")
+        raise HTTPException(401, "A valid token is needed.", {"WWW-Authenticate": "Bearer"})
+    by_proxy = tokens.PROXY in token.scopes
+    name = f"user:{_proxied_user(request, service)}" if by_proxy else f"token:{token.name}"
+    return Actor(name, request.client.host if request.client else None, token.scopes)
+
+
+def _proxied_user(request: Request, service: Parts) -> str:
+    """A proxy adds its token to whatever a browser sends with its cookie, for any site's page."""
+    if guard.from_another_site(request.scope):
+        service.storage.count_refusal("rest", "cross_site")
+        raise HTTPException(403, guard.REFUSALS["cross_site"])
+    header = service.storage.settings.proxy_user_header
+    names = [
+        value.encode("latin-1").decode(errors="replace")
+        for value in request.headers.getlist(header)
+    ]
+    if len(names) != 1 or not 0 < len(names[0]) <= _LONGEST_USER:
+        raise HTTPException(403, f"The proxy must name one user in the header {header}.")
+    return printable(names[0])
+
+
 def _allowed(scope: tokens.Scope) -> Any:
     def caller(request: Request, service: Service, bearer: _Bearer) -> Actor:
-        known = service.storage.settings.api_tokens
-        token = (bearer and tokens.identify(bearer.credentials, known)) if known else tokens.LOCAL
-        if not token:
-            service.storage.count_refusal("rest", "token")
-            raise HTTPException(401, "A valid token is needed.", {"WWW-Authenticate": "Bearer"})
-        actor = Actor(f"token:{token.name}", request.client.host if request.client else None)
-        if scope not in token.scopes:
+        actor = _identify(request, service, bearer)
+        if scope not in actor.scopes:
             with service.database.write() as tx:
                 audit.record(tx, actor, "denied")
             raise HTTPException(403, f"This needs a token with the scope '{scope}'.")
@@ -86,6 +121,7 @@ def _allowed(scope: tokens.Scope) -> Any:
     return Depends(caller)
 
 
+Anybody = Annotated[Actor, Depends(_identify)]
 Submitter = Annotated[Actor, _allowed("submit")]
 Reader = Annotated[Actor, _allowed("read")]
 Reviewer = Annotated[Actor, _allowed("review")]

@@ -12,14 +12,19 @@ from mammoqc_service import logs
 from mammoqc_service.settings import admits, is_loopback
 from mammoqc_service.storage import Storage
 
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"  # so that no string can ever be parsed as markup
+)
+_SWAGGER_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_REFUSALS = {
+REFUSALS = {
     "address": "This address is not in MAMMOQC_HTTP_ALLOWED_ADDRESSES.",
     "host": "Until MAMMOQC_API_TOKENS is set, the service answers only to localhost.",
     "cross_site": "Requests from another web site's page are refused.",
@@ -37,12 +42,13 @@ class Guard:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update(_HEADERS)
+                policy = _SWAGGER_POLICY if scope["path"] == "/docs" else _POLICY
+                MutableHeaders(scope=message).update(_HEADERS | {"Content-Security-Policy": policy})
             await send(message)
 
         if cause := self._objection(scope):
             self._storage.count_refusal("rest", cause)
-            app = JSONResponse({"detail": _REFUSALS[cause]}, 403)
+            app = JSONResponse({"detail": REFUSALS[cause]}, 403)
         try:
             await app(scope, receive, answer)
         except Exception as error:
@@ -65,14 +71,23 @@ class Guard:
         if settings.api_tokens:
             return None  # a browser never adds a bearer token by itself
         # Another site can have its own name resolve to 127.0.0.1.
-        host = headers.get("host", "")
-        if not is_loopback(_hostname(host)):
+        if not is_loopback(_hostname(headers.get("host", ""))):
             return "host"
-        if headers.get("origin") not in (None, f"{scope['scheme']}://{host}"):
-            return "cross_site"
-        foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        followed_link = scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document"
-        return "cross_site" if foreign and not followed_link else None
+        return "cross_site" if from_another_site(scope) or _foreign_origin(scope) else None
+
+
+def from_another_site(scope: Scope) -> bool:
+    """Whether a browser asks on behalf of another site's page, other than to follow a link."""
+    headers = Headers(scope=scope)
+    site = headers.get("sec-fetch-site")
+    if site in ("cross-site", "same-site"):
+        return scope["method"] != "GET" or headers.get("sec-fetch-dest") != "document"
+    return site is None and _foreign_origin(scope)  # over plain HTTP, browsers send only that
+
+
+def _foreign_origin(scope: Scope) -> bool:
+    headers = Headers(scope=scope)
+    return headers.get("origin") not in (None, f"{scope['scheme']}://{headers.get('host')}")
 
 
 def _hostname(host: str) -> str:

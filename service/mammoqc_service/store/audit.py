@@ -11,19 +11,36 @@ from pydantic import BaseModel, Field
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import audit
 
-Action = Literal["submit", "read", "list", "view", "rescore", "erase", "read_audit", "denied"]
+Action = Literal[
+    "submit",
+    "read",
+    "list",
+    "view",
+    "review",
+    "export",
+    "rescore",
+    "erase",
+    "read_audit",
+    "deliver",
+    "retry_delivery",
+    "cancel_delivery",
+    "accept_device",
+    "forget_device",
+    "denied",
+]
 
 
 @dataclass(frozen=True)
 class Actor:
-    name: str  # token:NAME or ae:TITLE
+    name: str  # token:NAME, user:NAME or ae:TITLE
     address: str | None = None
+    scopes: frozenset[str] = frozenset()
 
 
 class AuditEntry(BaseModel):
     seq: int
     at: datetime
-    actor: str = Field(description="token:NAME, or ae:TITLE for a DICOM sender")
+    actor: str = Field(description="token:NAME, user:NAME from a proxy, or ae:TITLE for DICOM")
     address: str | None
     action: Action
     image_id: str | None

@@ -1,0 +1,112 @@
+// Giving a verdict by one key, and taking it back.
+
+import { api } from "./api.js";
+import { el, toast } from "./dom.js";
+import { keyButton, onKeys } from "./keys.js";
+import { go } from "./route.js";
+import { CATEGORIES, categoryName, verdictName, viewName } from "./words.js";
+
+const drafts = new Map(); // notes that have no verdict yet, by image
+const given = []; // for each verdict, the one that it replaced
+
+const send = (id, { label, category, note }) =>
+  api(
+    `images/${id}/review`,
+    label ? { method: "PUT", json: { label, category, note } } : { method: "DELETE" },
+  );
+
+export async function undo() {
+  const last = given.pop();
+  if (!last) return;
+  try {
+    const { id } = last.before;
+    const { reviewed_at } = await api(`images/${id}/review`);
+    if (reviewed_at !== last.saved.reviewed_at) {
+      toast("error", "Not undone: the image was judged again since.");
+    } else {
+      const restored = await send(id, last.before);
+      const earlier = given.findLast(({ saved }) => saved.id === id);
+      if (earlier?.saved.reviewed_at === last.before.reviewed_at) earlier.saved = restored;
+      if (last.saved.note) drafts.set(id, last.saved.note);
+      toast("done", "Undone");
+    }
+    go(last.href);
+  } catch (error) {
+    given.push(last);
+    toast("error", `Not undone. ${error.message}`);
+  }
+}
+
+/** `moveOn` is called once a verdict is stored. */
+export function judging({ result, review }, moveOn, signal) {
+  const { id, flagged } = result;
+  const href = location.hash;
+  const hinted = flagged && (result.hints[0]?.category ?? "other");
+  let busy = false;
+
+  async function judge(label, category = null, then = moveOn) {
+    if (busy) return;
+    busy = true;
+    try {
+      const saved = await send(id, { label, category, note: note.value });
+      drafts.delete(id);
+      given.push({ href, before: review, saved });
+      const text = `${viewName(result)} · ${verdictName(saved, flagged)}`;
+      toast("done", el("span", text), keyButton(".quiet", "Z", "Undo", { onclick: undo }));
+      if (!signal.aborted) await then();
+    } catch (error) {
+      toast("error", `Not saved. ${error.message}`);
+    }
+    busy = false;
+  }
+
+  const note = el(
+    "textarea",
+    {
+      rows: 1,
+      maxlength: 2000,
+      placeholder: "Note for the verdict (N)",
+      "aria-label": "Note",
+      oninput: () => drafts.set(id, note.value),
+      onkeydown: (event) => {
+        if (!["Enter", "Escape"].includes(event.key) || event.shiftKey || event.isComposing) return;
+        event.preventDefault();
+        note.blur();
+        if (event.key === "Enter" && review.label && note.value !== (review.note ?? "")) {
+          judge(review.label, review.category, () => go(href));
+        }
+      },
+    },
+    drafts.get(id) ?? review.note,
+  );
+
+  const commands = { n: () => note.focus() };
+  function button(selector, key, text, label, category = null) {
+    const onclick = (commands[key.toLowerCase()] = () => judge(label, category));
+    const standing = review.label === label && review.category === category;
+    return keyButton(selector, key, text, { onclick, "aria-current": standing && "true" });
+  }
+  // On an image that passed, "confirm" could be taken for agreeing with the pass.
+  if (!flagged) commands.c = () => toast("error", "This image passed. Press D, or 1 to 9 for a miss.");
+
+  const node = el(
+    "section.judging",
+    { "aria-label": "Verdict" },
+    note,
+    el(
+      ".verdicts",
+      flagged && button(".primary", "C", `Confirm: ${categoryName(hinted)}`, "outlier", hinted),
+      button("", "D", flagged ? "Dismiss" : "Ordinary", "inlier"),
+      button("", "U", "Unsure", "uncertain"),
+    ),
+    el("h3", flagged ? "Or confirm as" : "Or a missed outlier"),
+    el(
+      ".categories",
+      Object.entries(CATEGORIES).map(([category, name], i) =>
+        button(".quiet", `${i + 1}`, name, "outlier", category),
+      ),
+    ),
+  );
+  onKeys(commands, signal);
+  return node;
+}
