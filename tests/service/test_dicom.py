@@ -3,6 +3,8 @@ import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import pairwise
+from random import Random
 from threading import Barrier
 
 import pytest
@@ -14,6 +16,7 @@ from tests.support.senders import (
     A_ABORT,
     EXPLICIT,
     MAMMOGRAM,
+    P_DATA_TF,
     Wire,
     associate,
     data_set,
@@ -36,6 +39,25 @@ def test_dcmtk_echoes_and_stores(service, model, tmp_path):
             expected.score, abs=1e-3
         )
     assert not service.incoming()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_however_a_data_set_is_cut_up_it_is_spooled_whole(service, seed):
+    random, ds = Random(seed), image(seed)
+    data, before = data_set(ds), set(service.spooled())
+    cuts = sorted([*random.choices(range(len(data)), k=20), 100, 100, 101, 107])
+    pieces = [data[start:end] for start, end in pairwise([0, *cuts, len(data)])]
+    items = [struct.pack(">IBB", len(piece) + 2, 1, 0) + piece for piece in pieces]
+    items.append(struct.pack(">IBB", 2, 1, 2))  # the last, and empty
+    with Wire(service.dicom_port).associate() as wire:
+        wire.command(ds.SOPInstanceUID)
+        while items:
+            together = random.choice([1, 1, 1, 2])
+            wire.send(P_DATA_TF, b"".join(items[:together]))
+            del items[:together]
+        assert wire.status() == 0
+    (spooled,) = set(service.spooled()) - before
+    assert spooled.read_bytes().endswith(data)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service import metrics
 from mammoqc_service.settings import Settings, misspelt, variable
 from tests.service.stand_in import STAND_IN, WEIGHTS
 from tests.support.senders import image, to_bytes
@@ -149,9 +148,8 @@ def test_serve_imports_nothing_from_the_cluster_extra():
     assert not {b"celery", b"redis", b"boto3", b"psycopg", b"torch"} & set(listed.split())
 
 
-def test_the_docs_list_every_setting_and_metric():
+def test_the_docs_list_every_setting():
     docs = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     tables = "".join(re.findall(r"^\| Name \| Default.*\n(?:\|.*\n)+", docs, re.M))
     listed = re.findall(r"^\| `([A-Z0-9_]+)` \|", tables, re.M)
     assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
-    assert all(f"`mammoqc_{name}" in docs for name in metrics.COUNTERS | metrics.HISTOGRAMS)

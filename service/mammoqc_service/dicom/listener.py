@@ -105,9 +105,9 @@ class Listener:
     def _associate(self, connection: socket.socket, peer: Any) -> None:
         assoc = Association(self._ae, "acceptor")
         assoc.dul.daemon = True
-        transport = BoundedSocket(assoc, connection, self._settings.idle_seconds)
-        assoc.set_socket(transport)
         receiver = assoc.dimse = Receiver(assoc, self._intake.storage)
+        transport = BoundedSocket(assoc, connection, receiver, self._settings.idle_seconds)
+        assoc.set_socket(transport)
         assoc.acceptor.maximum_length = MAX_PDU_BYTES
         assoc.acceptor.ae_title = self._settings.ae_title
         assoc.acceptor.address_info = AddressInformation.from_tuple(connection.getsockname())

@@ -1,6 +1,8 @@
 """Data sets go to disk as they arrive, undecoded, and never lie whole in memory."""
 
 import queue
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
@@ -81,17 +83,22 @@ class Receiver(DIMSEServiceProvider):
         self.unanswered: list[DataSet] = []
         self._broken = False
 
+    @property
+    def within_data_set(self) -> bool:
+        return not self._broken and isinstance(getattr(self.message, "data_set", None), DataSet)
+
     def receive_primitive(self, primitive: P_DATA) -> None:
-        if self._broken:
-            return
-        try:
-            for item in primitive.presentation_data_value_list:  # one PDU can hold two messages
-                self._receive(item)
-        except Exception as error:
-            logs.warning("association_aborted", error=type(error).__name__)
-            self._storage.count_refusal("dicom", "protocol")
-            self._broken = True
-            self.dul.event_queue.put(_INVALID_PDU)
+        if not self._broken:
+            with self._aborting():
+                for item in primitive.presentation_data_value_list:  # a PDU can hold two messages
+                    self._receive(item)
+
+    def receive_fragment(self, data: bytearray) -> None:
+        """More of the data set that is coming in, and not the last."""
+        assert self.message is not None
+        assert self.message.data_set is not None
+        with self._aborting():
+            self.message.data_set.write(data)
 
     def get_msg(self, block: bool = False) -> Any:
         """Naps, where pynetdicom would ask a thousand times a second."""
@@ -103,6 +110,16 @@ class Receiver(DIMSEServiceProvider):
     def forget(self, data_set: DataSet) -> None:
         data_set.discard()
         self.unanswered.remove(data_set)
+
+    @contextmanager
+    def _aborting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            logs.warning("association_aborted", error=type(error).__name__)
+            self._storage.count_refusal("dicom", "protocol")
+            self._broken = True
+            self.dul.event_queue.put(_INVALID_PDU)
 
     def _receive(self, item: tuple[int, bytes]) -> None:
         if self.message is None:

@@ -4,6 +4,7 @@ import queue
 import select
 import socket
 import ssl
+import struct
 import time
 from contextlib import suppress
 from typing import Any
@@ -11,15 +12,24 @@ from typing import Any
 from pynetdicom.association import Association
 from pynetdicom.transport import AssociationSocket
 
+from mammoqc_service.dicom.receiving import Receiver
 from mammoqc_service.network import GREETING_SECONDS
 
 MAX_PDU_BYTES = 1 << 20
 _NAP_MILLISECONDS = 100
+_DIVERT_SECONDS = 0.05
+_PDU_HEAD = struct.Struct(">BxL")  # type and length
+_ITEM_HEAD = struct.Struct(">LxB")  # length and message control header
+_P_DATA, _MORE_DATA = 4, 0
 
 
 class BoundedSocket(AssociationSocket):
-    def __init__(self, assoc: Association, connection: socket.socket, idle_seconds: float) -> None:
+    def __init__(
+        self, assoc: Association, connection: socket.socket, receiver: Receiver, idle_seconds: float
+    ) -> None:
         super().__init__(assoc, client_socket=connection)
+        self._receiver = receiver
+        self._at_head, self._ahead = True, bytearray()  # read, and not yet given to pynetdicom
         self._connection, self._idle_seconds = connection, idle_seconds
         self._outgoing = assoc.dul.to_provider_queue = _WakingQueue()
         self._poll = select.poll()  # `select` fails on descriptors past 1023
@@ -39,21 +49,61 @@ class BoundedSocket(AssociationSocket):
         return bool(woken)
 
     def recv(self, nr_bytes: int) -> bytearray:
-        """An OSError from here makes pynetdicom drop the connection."""
+        """pynetdicom asks for a PDU's head, then for its body. An OSError drops the connection."""
         if nr_bytes > MAX_PDU_BYTES:
             raise ConnectionAbortedError("the PDU is too long")
-        allowed = self._idle_seconds if self.assoc.is_established else GREETING_SECONDS
-        deadline = time.monotonic() + min(allowed, self._idle_seconds)
-        data, filled = bytearray(nr_bytes), 0
-        while filled < nr_bytes:
-            self._connection.settimeout(max(deadline - time.monotonic(), 0.001))
-            if not (count := self._connection.recv_into(memoryview(data)[filled:])):
-                return data[:filled]
-            filled += count
+        if self._at_head:
+            self._divert_fragments()
+        self._at_head = not self._at_head
+        self._look_ahead(nr_bytes)
+        data, self._ahead = self._ahead[:nr_bytes], self._ahead[nr_bytes:]
         return data
 
     def dispose(self) -> None:
         self._outgoing.close()
+
+    def _divert_fragments(self) -> None:
+        """The middle of a data set goes straight to its file: pynetdicom would copy it six times.
+
+        It still gets a PDU now and then, by which it knows that the association is alive.
+        """
+        until = time.monotonic() + _DIVERT_SECONDS
+        while self._expects_data() and time.monotonic() < until:
+            if not self._look_ahead(_PDU_HEAD.size):
+                return
+            kind, length = _PDU_HEAD.unpack_from(self._ahead)
+            if kind != _P_DATA or not _ITEM_HEAD.size < length <= MAX_PDU_BYTES:
+                return
+            if not self._look_ahead(_PDU_HEAD.size + _ITEM_HEAD.size):
+                return
+            item_length, control = _ITEM_HEAD.unpack_from(self._ahead, _PDU_HEAD.size)
+            if item_length != length - 4 or control != _MORE_DATA:
+                return
+            self._ahead.clear()
+            fragment = bytearray(length - _ITEM_HEAD.size)
+            if self._fill(memoryview(fragment)) < len(fragment):
+                return  # the peer has gone, as pynetdicom will find
+            self._receiver.receive_fragment(fragment)
+
+    def _expects_data(self) -> bool:
+        transferring = self.assoc.dul.state_machine.current_state == "Sta6"
+        return transferring and self.event_queue.empty() and self._receiver.within_data_set
+
+    def _look_ahead(self, size: int) -> bool:
+        """False if the connection ends before so many bytes are in hand."""
+        more = memoryview(bytearray(max(size - len(self._ahead), 0)))
+        self._ahead += more[: self._fill(more)]
+        return len(self._ahead) >= size
+
+    def _fill(self, space: memoryview) -> int:
+        allowed = self._idle_seconds if self.assoc.is_established else GREETING_SECONDS
+        deadline, filled = time.monotonic() + min(allowed, self._idle_seconds), 0
+        while filled < len(space):
+            self._connection.settimeout(max(deadline - time.monotonic(), 0.001))
+            if not (count := self._connection.recv_into(space[filled:])):
+                break
+            filled += count
+        return filled
 
 
 class _WakingQueue(queue.Queue[Any]):
