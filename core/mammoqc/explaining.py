@@ -6,15 +6,14 @@ import numpy as np
 
 from mammoqc.arrays import Gray
 from mammoqc.calibration import Calibration
-from mammoqc.detectors.base import Measurement
+from mammoqc.detectors.base import HEAT_SHRINK, Measurement
 from mammoqc.mammogram import Header
-from mammoqc.preprocessing import Case, bounds_or_all, resize
+from mammoqc.preprocessing import Case, bounds_or_all, resize, shrunk
 from mammoqc.result import Category, Hint
 
 Measured = Mapping[str, Measurement]
 Scores = Mapping[str, float]
 
-HEAT_SHRINK = 8
 LEAST_SAY = 1.0  # the score that a detector needs to offer hints beside a stronger one
 SURE = 0.8
 
@@ -57,8 +56,7 @@ def contradictions(header: Header, hints: list[Hint]) -> list[str]:
 
 def heat_map(case: Case, measured: Measured, scores: Scores, calibration: Calibration) -> Gray:
     """The detectors' maps laid over each other, each dimmed by how far it is from a flag."""
-    rows, columns = case.breast.shape
-    shape = max(rows // HEAT_SHRINK, 1), max(columns // HEAT_SHRINK, 1)
+    shape = shrunk(case.breast.shape, HEAT_SHRINK)
     total = np.zeros(shape, np.float32)
     for name in calibration.fusion.names:
         if name in scores and (heat := measured[name].heat) is not None:
@@ -70,9 +68,7 @@ def heat_map(case: Case, measured: Measured, scores: Scores, calibration: Calibr
 def reconstruction(case: Case, measured: Measured) -> Gray | None:
     """What the autoencoder made of the breast, over the whole frame as it is stored."""
     expected = next((m.expected for m in measured.values() if m.expected is not None), None)
-    if expected is None:
-        return None
-    return case.mammogram.pose.undo(resize(expected, [(side + 1) // 2 for side in expected.shape]))
+    return None if expected is None else case.mammogram.pose.undo(expected)
 
 
 def _on_stored_image(hint: Hint, case: Case) -> Hint:

@@ -40,7 +40,8 @@ def exposure_features(case: Case) -> Floats:
     inside = cv2.erode(case.breast.astype(np.uint8), np.ones((13, 13), np.uint8))[::2, ::2] > 0
     if not inside.any():
         inside[:] = True
-    tissue, air = fine[::2, ::2][inside], pixels[::2, ::2][~case.solid[::2, ::2]]
+    rough, tissue, smooth = (image[::2, ::2][inside] for image in (pixels, fine, coarse))
+    air = pixels[::2, ::2][~case.solid[::2, ::2]]
     darkest, dark, middle, bright, brightest = np.percentile(tissue, [2, 20, 50, 80, 99])
     air_level = np.median(air) if air.size else darkest
     features = [
@@ -50,7 +51,7 @@ def exposure_features(case: Case) -> Floats:
         np.log(max(middle - air_level, 0) + 2),
         np.mean(tissue > brightest - 3),  # clipped at white
         np.mean(tissue < darkest + 3),  # or at black
-        np.log(np.median(np.abs(pixels - fine)[::2, ::2][inside]) + 1),
-        np.log(np.median(np.abs(fine - coarse)[::2, ::2][inside]) + 1),
+        np.log(np.median(np.abs(rough - tissue)) + 1),
+        np.log(np.median(np.abs(tissue - smooth)) + 1),
     ]
     return np.array(features, np.float32)

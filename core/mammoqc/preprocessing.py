@@ -1,7 +1,7 @@
 """From a frame to the crop of the breast that the detectors judge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import cv2
 import numpy as np
@@ -33,12 +33,24 @@ class Window:
         content[on_window] = frame[on_frame]
         return resize(content, shape) if shape else content
 
-    def paste(self, content: Floats, frame_shape: tuple[int, ...]) -> Floats:
-        """The inverse of `cut`: lay a map of any resolution back on an empty frame."""
-        frame = np.zeros(frame_shape, content.dtype)
-        on_frame, on_window = self._overlap(frame_shape)
-        frame[on_frame] = resize(content, (self.height, self.width))[on_window]
+    def paste(self, content: Floats, frame_shape: tuple[int, ...], shrink: int = 1) -> Floats:
+        """The inverse of `cut`: lay a map back on an empty frame, made `shrink` times smaller."""
+        x, y, width, height = (round(length / shrink) for length in astuple(self))
+        small = Window(x, y, max(width, 1), max(height, 1))
+        frame = np.zeros(shrunk(frame_shape, shrink), content.dtype)
+        on_frame, on_window = small._overlap(frame.shape)
+        frame[on_frame] = resize(content, (small.height, small.width))[on_window]
         return frame
+
+    def box(self, cells: Mask, frame_shape: tuple[int, ...]) -> Box:
+        """On the frame, the box round the true cells of a grid that covers the window."""
+        x, y, width, height = bounds_or_all(cells)
+        across, down = self.width / cells.shape[1], self.height / cells.shape[0]
+        left, right = (round(self.x + across * edge) for edge in (x, x + width))
+        top, bottom = (round(self.y + down * edge) for edge in (y, y + height))
+        rows, columns = frame_shape
+        left, top = min(max(left, 0), columns - 1), min(max(top, 0), rows - 1)
+        return left, top, max(min(right, columns) - left, 1), max(min(bottom, rows) - top, 1)
 
     def _overlap(self, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
         top, bottom = max(self.y, 0), min(self.y + self.height, shape[0])
@@ -85,6 +97,10 @@ def bounds(mask: Mask) -> Box | None:
 
 def bounds_or_all(mask: Mask) -> Box:
     return bounds(mask) or (0, 0, mask.shape[1], mask.shape[0])
+
+
+def shrunk(shape: Sequence[int], times: int) -> tuple[int, int]:
+    return max(shape[0] // times, 1), max(shape[1] // times, 1)
 
 
 def resize(image: Gray, shape: Sequence[int]) -> Gray:

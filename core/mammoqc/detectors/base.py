@@ -11,6 +11,8 @@ from mammoqc.preprocessing import Case
 from mammoqc.result import Hint
 from mammoqc.runtime import Runtime
 
+HEAT_SHRINK = 8  # heat maps are kept at this fraction of the working size
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -18,9 +20,9 @@ class Measurement:
 
     raw: float | None  # None where the detector does not apply
     hints: Sequence[Hint] = ()  # shown only if the detector fires; boxes on the working frame
-    heat: Floats | None = None  # over the working frame, from 0 to 1
+    heat: Floats | None = None  # over the working frame, at any size, from 0 to 1
     features: Floats | None = None  # a short description of the image, to watch for drift
-    expected: Gray | None = None  # the working frame, as the detector would have had it
+    expected: Gray | None = None  # the working frame, as the detector would have had it; any size
 
 
 class Detector(Protocol):

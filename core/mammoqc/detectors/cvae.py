@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from mammoqc.arrays import Floats, Gray
-from mammoqc.detectors.base import Measurement
-from mammoqc.preprocessing import Case, bounds, resize
+from mammoqc.detectors.base import HEAT_SHRINK, Measurement
+from mammoqc.preprocessing import Case, resize
 from mammoqc.result import Hint
 from mammoqc.runtime import Runtime
 
@@ -125,12 +125,12 @@ class Cvae:
 
 def _explain(case: Case, raw: float, image: Floats, error: Floats, latent: Floats) -> Measurement:
     local_error = cv2.GaussianBlur(resize(np.abs(error), (64, 32)), (0, 0), 1)
-    heat = case.window.paste(np.minimum(local_error / FULL_HEAT, 1), case.breast.shape)
+    heat, shape = np.minimum(local_error / FULL_HEAT, 1), case.breast.shape
     hint = Hint(
         category="other",
         confidence=0.2,
         evidence="The autoencoder finds this breast unlike those it learned from.",
-        box=bounds(heat > 0.8 * heat.max()),
+        box=case.window.box(heat > 0.8 * heat.max(), shape),
     )
-    rebuilt = case.window.paste(cv2.convertScaleAbs(image + error, alpha=255), case.breast.shape)
-    return Measurement(raw, [hint], heat, latent, rebuilt)
+    rebuilt = case.window.paste(cv2.convertScaleAbs(image + error, alpha=255), shape, 2)
+    return Measurement(raw, [hint], case.window.paste(heat, shape, HEAT_SHRINK), latent, rebuilt)

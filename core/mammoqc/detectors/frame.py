@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from mammoqc.arrays import Floats
-from mammoqc.detectors.base import Measurement, require_known
+from mammoqc.detectors.base import HEAT_SHRINK, Measurement, require_known
 from mammoqc.detectors.logits import log_odds, softmax
 from mammoqc.frame_features import exposure_features, placement_features
 from mammoqc.preprocessing import Case, bounds
@@ -67,7 +67,9 @@ class FrameDetector:
             evidence=EVIDENCE[self._faults[chances.argmax()]],
             box=bounds(case.breast),
         )
-        return Measurement(float(log_odds(logits)), [hint], 0.4 * case.breast.astype(np.float32))
+        middle = slice(HEAT_SHRINK // 2, None, HEAT_SHRINK)
+        heat = 0.4 * case.breast[middle, middle].astype(np.float32)
+        return Measurement(float(log_odds(logits)), [hint], heat)
 
 
 class Placement(FrameDetector):

@@ -15,10 +15,10 @@ from pydantic import BaseModel
 from mammoqc import backbone
 from mammoqc.arrays import Floats, Mask
 from mammoqc.artefacts import ARTEFACTS
-from mammoqc.detectors.base import Measurement, require_known
+from mammoqc.detectors.base import HEAT_SHRINK, Measurement, require_known
 from mammoqc.detectors.logits import log_odds, softmax
 from mammoqc.mammogram import Box
-from mammoqc.preprocessing import Case, bounds_or_all
+from mammoqc.preprocessing import Case
 from mammoqc.result import Hint
 from mammoqc.runtime import Runtime
 from mammoqc.scene import GRID, Scene
@@ -111,9 +111,9 @@ def _box(case: Case, scene: Scene, strength: Floats, chosen: Mask) -> Box:
     """Round the connected group of chosen patches that is strongest in all."""
     _, groups = cv2.connectedComponents(chosen.reshape(GRID).astype(np.uint8))
     strongest = np.bincount(groups.ravel(), strength * chosen).argmax()
-    region = _on_frame(case, scene, (groups == strongest).astype(np.float32)) > 0.3
-    return bounds_or_all(region)
+    return scene.window.box(groups == strongest, case.breast.shape)
 
 
 def _on_frame(case: Case, scene: Scene, values: Floats) -> Floats:
-    return scene.window.paste(values.reshape(GRID).astype(np.float32), case.breast.shape)
+    grid = values.reshape(GRID).astype(np.float32)
+    return scene.window.paste(grid, case.breast.shape, HEAT_SHRINK)
