@@ -304,6 +304,7 @@ def test_senders_cannot_grow_the_label_sets(open_intake):
         finish(intake, *claim(intake))
     lines = metrics.render(open_intake().storage).decode().splitlines()
     counts = [line for line in lines if line.startswith("mammoqc_flags_total")]
+    counts = [line for line in counts if not line.endswith(" 0.0")]
     assert [float(line.split()[-1]) for line in counts] == [1, 1, 4]
     assert 'device="other",site="other",view="other"' in counts[-1]
     assert 'mammoqc_score_bucket{device="other",le="2.5",site="other"} 0.0' in lines

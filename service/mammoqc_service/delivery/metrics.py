@@ -1,11 +1,30 @@
-"""Delivery metrics."""
+"""The metrics of studies and delivery."""
 
 from collections.abc import Iterator
 
-from prometheus_client.core import Metric
+import sqlalchemy as sa
+from prometheus_client.core import GaugeMetricFamily, Metric
 
+from mammoqc_service.store import counters, destinations, outbox
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.delivery_tables import studies
 
 
 def collect(tx: Transaction) -> Iterator[Metric]:
-    yield from ()
+    yield counters.family(tx, "studies", "Studies completed or revised", ["outcome", "kind"])
+    still_open = tx.scalar(sa.select(sa.func.count()).where(studies.c.quiet_since.is_not(None)))
+    yield GaugeMetricFamily("mammoqc_open_studies", "Studies that are not complete", still_open)
+
+    by = ["destination"]
+    attempts = "Attempts to deliver, and items given up"
+    yield counters.family(tx, "deliveries", attempts, [*by, "kind", "outcome"])
+    size = GaugeMetricFamily("mammoqc_outbox", "Items that wait to be delivered", labels=by)
+    age = GaugeMetricFamily("mammoqc_outbox_age_seconds", "The longest wait so far", labels=by)
+    up = GaugeMetricFamily("mammoqc_destination_up", "0 while items cannot reach it", labels=by)
+    states, backlog = destinations.every(tx), outbox.backlog(tx)
+    for name in sorted({*states, *backlog}):
+        count, seconds = backlog.get(name, (0, 0))
+        size.add_metric([name], count)
+        age.add_metric([name], seconds)
+        up.add_metric([name], not (count and name in states and states[name].failures))
+    yield from (size, age, up)

@@ -1,4 +1,4 @@
-"""Scoring again, erasing, and the audit log."""
+"""Scoring again, erasing, the audit log, and the routes of the outbox."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
 from mammoqc_service.errors import Unavailable
+from mammoqc_service.rest import deliveries
 from mammoqc_service.rest.common import (
     PRINTABLE,
     Admin,
@@ -28,6 +29,7 @@ from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
 
 router = APIRouter(prefix="/v1", tags=["admin"], responses=problems(401, 403, 422, 503))
+router.include_router(deliveries.router)
 _IMAGE = schema.images.c
 _SCRUB_SECONDS = 5
 
@@ -81,7 +83,7 @@ def rescore_kept(service: Service, actor: Admin) -> Queued:
 
 @router.delete("/images/{id}", responses={**_LATER, **problems(404, 409)})
 def erase_image(service: Service, actor: Admin, id: ImageName, response: Response) -> Erased:
-    """Delete an image's file, results and preview."""
+    """Delete all that is kept of an image, with its verdicts and unsent deliveries."""
     return _erase(service, actor, response, lambda tx: [find(tx, id)[0]])
 
 
@@ -89,7 +91,7 @@ def erase_image(service: Service, actor: Admin, id: ImageName, response: Respons
 def erase_study(
     service: Service, actor: Admin, study_instance_uid: StudyUid, response: Response
 ) -> Erased:
-    """Delete the files, results and previews of a study, also of images that wait."""
+    """Delete all that is kept of a study, also of images that wait."""
     return _erase(
         service, actor, response, lambda tx: images.numbers_of_study(tx, study_instance_uid)
     )

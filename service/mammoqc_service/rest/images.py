@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -11,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from mammoqc.result import Category, Outcome, Status
+from mammoqc.result import Category, Status
 from mammoqc_service import logs
 from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.intake import Incoming, Origin
@@ -25,7 +24,6 @@ from mammoqc_service.rest.common import (
     Reader,
     Reviewer,
     Service,
-    StudyUid,
     Submitter,
     find,
     problems,
@@ -55,18 +53,6 @@ Since = Annotated[
 class Page(BaseModel):
     items: list[ImageResult]
     next_cursor: str | None = Field(description="Null on the last page")
-
-
-class Study(BaseModel):
-    """The images received so far. More may come."""
-
-    study_instance_uid: str
-    outcome: Outcome = Field(
-        description="flag if any image is flagged; pass if some are scored and none waits or failed"
-    )
-    counts: dict[Status, int]
-    flagged: bool | None
-    images: list[ImageResult]
 
 
 @router.post(
@@ -171,28 +157,6 @@ def _picture_route(kind: Literal["preview", "heat"], media_type: str, text: str)
 
 _picture_route("preview", "image/jpeg", "A small copy")
 _picture_route("heat", "image/png", "Where the image is unusual")
-
-
-@router.get("/studies/{study_instance_uid}", responses=problems(404))
-def get_study(service: Service, actor: Reader, study_instance_uid: StudyUid) -> Study:
-    """A study's images, summed up."""
-    with service.database.write() as tx:
-        if not (found := images.of_study(tx, study_instance_uid)):
-            raise HTTPException(404, "There is no such study.")
-        audit.record(tx, actor, "read", [image.id for image in found])
-    counts = Counter(image.status for image in found)
-    outcome: Outcome = "unjudged"
-    if any(image.flagged for image in found):
-        outcome = "flag"
-    elif counts["scored"] and not counts["queued"] and not counts["failed"]:
-        outcome = "pass"
-    return Study(
-        study_instance_uid=study_instance_uid,
-        outcome=outcome,
-        counts=counts,
-        flagged=None if outcome == "unjudged" else outcome == "flag",
-        images=found,
-    )
 
 
 def _read(service: Parts, seq: int, reader: Actor | None) -> ImageResult:

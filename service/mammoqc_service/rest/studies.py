@@ -1,5 +1,20 @@
 """Studies."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 
-router = APIRouter()
+from mammoqc_service.rest.common import Reader, Service, StudyUid, problems
+from mammoqc_service.store import audit
+from mammoqc_service.studies.summary import Study, summarise
+
+router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 422, 503))
+
+
+@router.get("/studies/{study_instance_uid}", responses=problems(404))
+def get_study(service: Service, actor: Reader, study_instance_uid: StudyUid) -> Study:
+    """A study's images, summed up."""
+    quiet_seconds = service.storage.settings.study_quiet_seconds
+    with service.database.write() as tx:
+        if (study := summarise(tx, study_instance_uid, quiet_seconds)) is None:
+            raise HTTPException(404, "There is no such study.")
+        audit.record(tx, actor, "read", [image.id for image in study.images])
+    return study

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import ssl
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 from urllib.parse import SplitResult, urlsplit
@@ -94,6 +95,13 @@ class DeliverySettings(BaseSettings):
     def destinations(self) -> list[str]:
         return [*self.archives, *(webhook.name for webhook in self.webhooks)]
 
+    def delivery_tls(self) -> ssl.SSLContext:
+        """Checks the destination's certificate and name."""
+        context = ssl.create_default_context(cafile=self.delivery_tls_ca)
+        if self.delivery_tls_cert:
+            context.load_cert_chain(self.delivery_tls_cert, self.delivery_tls_key, password="")
+        return context
+
     @field_validator("stow_token")
     @classmethod
     def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
@@ -112,4 +120,12 @@ class DeliverySettings(BaseSettings):
             raise ValueError("MAMMOQC_WEBHOOKS needs MAMMOQC_WEBHOOK_SECRET")
         if bool(self.delivery_tls_cert) != bool(self.delivery_tls_key):
             raise ValueError("MAMMOQC_DELIVERY_TLS_CERT and MAMMOQC_DELIVERY_TLS_KEY go together")
+        if self.delivery_tls_ca or self.delivery_tls_cert:
+            try:
+                self.delivery_tls()
+            except OSError:
+                raise ValueError(
+                    "MAMMOQC_DELIVERY_TLS_CA, _CERT and _KEY must be PEM files, "
+                    "and the key must match and have no password"
+                ) from None
         return self

@@ -47,13 +47,13 @@ outbox = sa.Table(
     sa.Column("topic", sa.Text, nullable=False, index=True),
     sa.Column("gist", sa.Text),  # a digest of its findings, so that none is sent twice
     sa.Column("series_instance_uid", sa.Text),
-    sa.Column("payload", sa.Text),  # JSON, from which it is made. Null unless it waits.
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("due_at", Moment),  # null unless it waits
     sa.Column("finished_at", Moment),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("error", sa.Text),  # of the last attempt
+    sa.Column("payload", sa.Text),  # JSON, from which it is made. Null unless it waits.
     sa.Index(None, "state", "seq"),
     sa.Index(None, "destination", "seq"),
     index_where_set("due_at", "destination", "due_at", "seq"),

@@ -66,9 +66,12 @@ def forget(tx: Transaction, seqs: Collection[int]) -> None:
 
 
 def forget_in_studies(tx: Transaction, seqs: Collection[int]) -> None:
+    if not seqs:
+        return
     uids = sa.select(studies.c.study_instance_uid).where(studies.c.seq.in_(seqs))
-    members = sa.select(images.c.seq).where(images.c.study_instance_uid.in_(uids))
-    forget(tx, tx.run(members).scalars().all())
+    members = sa.select(images.c.seq).join(details).where(images.c.study_instance_uid.in_(uids))
+    if held := tx.run(members.where(details.c.patient.is_not(None))).scalars().all():
+        forget(tx, held)
 
 
 def _as_sent(ds: Dataset, keyword: str, character_set: list[str]) -> bytes:

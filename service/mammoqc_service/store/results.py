@@ -7,12 +7,20 @@ import sqlalchemy as sa
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammoqc.result import Result
-from mammoqc_service.store import counters, jobs, retention
+from mammoqc_service.drift import samples
+from mammoqc_service.review import ledger
+from mammoqc_service.store import counters, jobs, outbox, retention, studies
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.delivery_tables import details
 from mammoqc_service.store.schema import categories, images, previews, results
 
 _UNCOMPRESSED = {None, ImplicitVRLittleEndian, ExplicitVRLittleEndian}
+_WITH_AUDIENCE = (
+    sa.select(images, details.c.audience)
+    .outerjoin(details)
+    .where(images.c.seq == sa.bindparam("seq"))
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class Verdict:
     features: bytes | None = None
     pictures: Pictures | None = None
     decoded_digest: str | None = None
+    levels: bytes | None = None  # grey levels, for drift
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
 
 
@@ -42,6 +51,7 @@ def finish(
     if not jobs.close(tx, job):
         return False
     append(tx, job.image, verdict, tally, max_devices)
+    samples.add(tx, job, verdict)
     waits = {"queue": job.claimed_at - job.queued_at, "total": tx.now - job.queued_at}
     for stage, wait in waits.items():
         tally.observe("stage_seconds", wait.total_seconds(), stage)
@@ -52,14 +62,16 @@ def finish(
 
 def append(tx: Transaction, seq: int, verdict: Verdict, tally: Tally, max_devices: int) -> None:
     this = images.c.seq == seq
-    image, result = tx.run(sa.select(images).where(this)).one(), verdict.result
+    image, result = tx.run(_WITH_AUDIENCE, {"seq": seq}).one(), verdict.result
     if original := _original(tx, image, verdict):
         retention.give_up_files(tx, [seq])
         tx.run(sa.update(images).where(this).values(same_as=original, status=result.status))
         return
 
     _count(tx, image, result, tally, max_devices)
+    ledger.enter(tx, image, result)
     revision = image.revision + 1
+    _announce(tx, image, result, revision)
     key = {"image": seq, "revision": revision, "created_at": tx.now}
     body = result.model_dump_json(exclude_computed_fields=True)
     row = {**key, "status": result.status, "body": body, "features": verdict.features}
@@ -75,6 +87,14 @@ def append(tx: Transaction, seq: int, verdict: Verdict, tally: Tally, max_device
         if image.revision:
             tx.run(sa.delete(previews).where(previews.c.image == seq))
         tx.run(sa.insert(previews), {**key, **asdict(verdict.pictures)})
+
+
+def _announce(tx: Transaction, image: sa.Row[Any], result: Result, revision: int) -> None:
+    """A skipped object opens no study, so our own objects set off nothing when they come back."""
+    if image.study_instance_uid and (result.status != "skipped" or image.revision):
+        studies.reopen(tx, image.study_instance_uid, image.received_at)
+    for name in (image.audience or {}).get("image", []):
+        outbox.add(tx, name, "image", f"image:{image.seq}", image=image.seq, revision=revision)
 
 
 def _original(tx: Transaction, image: sa.Row[Any], verdict: Verdict) -> int | None:

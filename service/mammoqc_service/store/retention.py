@@ -5,7 +5,9 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from mammoqc_service.review import ledger
 from mammoqc_service.settings import Settings
+from mammoqc_service.store import outbox, patients, studies
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import audit, garbage, images, jobs, previews
 
@@ -25,12 +27,13 @@ def expire(tx: Transaction, settings: Settings) -> bool:
         old = older(images.c.seq, images.c.finished_at, days).where(_kept(status))
         done.append(give_up_files(tx, tx.run(old).scalars().all()))
     old = older(images.c.seq, images.c.finished_at, settings.keep_results_days).where(_AT_REST)
-    done.append(len(erase(tx, tx.run(old).scalars().all())))
-    for key, moment, days in (
-        (previews.c.image, previews.c.created_at, settings.keep_previews_days),
-        (audit.c.seq, audit.c.at, settings.keep_audit_days),
-    ):
-        done.append(tx.run(sa.delete(key.table).where(key.in_(older(key, moment, days)))).rowcount)
+    done.append(len(erase(tx, tx.run(old).scalars().all(), revise=False)))
+    old = older(previews.c.image, previews.c.created_at, settings.keep_previews_days)
+    old = old.where(~studies.may_be_drawn_on(previews.c.image))
+    done.append(tx.run(sa.delete(previews).where(previews.c.image.in_(old))).rowcount)
+    old = older(audit.c.seq, audit.c.at, settings.keep_audit_days)
+    done.append(tx.run(sa.delete(audit).where(audit.c.seq.in_(old))).rowcount)
+    done.append(outbox.expire(tx, settings.keep_deliveries_days, STEP))
     return max(done) >= STEP
 
 
@@ -47,20 +50,28 @@ def give_up_files(tx: Transaction, seqs: Sequence[int]) -> int:
     spooled = images.c.seq.in_(seqs) & images.c.spool_key.is_not(None)
     keys = sa.select(images.c.spool_key).where(spooled)
     tx.run(sa.insert(garbage).from_select(["spool_key"], keys))
-    return tx.run(sa.update(images).where(spooled).values(spool_key=None)).rowcount
+    count = tx.run(sa.update(images).where(spooled).values(spool_key=None)).rowcount
+    patients.forget(tx, seqs)
+    return count
 
 
 def discard(tx: Transaction, spool_key: str) -> None:
     tx.run(sa.insert(garbage), {"spool_key": spool_key})
 
 
-def erase(tx: Transaction, seqs: Sequence[int]) -> list[str]:
-    """Delete images with their files, jobs, results and previews. Gives their ids."""
+def erase(tx: Transaction, seqs: Sequence[int], *, revise: bool = True) -> list[str]:
+    """Delete images with all that is kept of them, unsent deliveries too. Gives their ids.
+
+    With `revise`, what remains of their studies gets a new revision.
+    """
     if not seqs:
         return []
     give_up_files(tx, seqs)
-    gone = sa.delete(images).where(images.c.seq.in_(seqs)).returning(images.c.id)
-    return list(tx.run(gone).scalars())
+    ledger.forget(tx, seqs)
+    facts = images.c.id, images.c.study_instance_uid
+    gone = tx.run(sa.delete(images).where(images.c.seq.in_(seqs)).returning(*facts)).all()
+    studies.after_erasure(tx, {image.study_instance_uid for image in gone} - {None}, revise=revise)
+    return [image.id for image in gone]
 
 
 def _kept(status: str) -> sa.ColumnElement[bool]:

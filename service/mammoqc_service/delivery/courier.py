@@ -1,0 +1,149 @@
+"""Emptying the outbox of one destination.
+
+An attempt is cut off before the destination's lease can end, so no two processes send at once.
+An item goes out twice only if its answer is lost or the process dies before noting it, and it
+then has the same UID.
+"""
+
+import random
+import threading
+import uuid
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from mammoqc_service import logs
+from mammoqc_service.delivery import payloads
+from mammoqc_service.delivery.links import Link, Parcel, Refused, Unreachable, Wire
+from mammoqc_service.errors import Unavailable
+from mammoqc_service.settings.delivery import PACS, STOW
+from mammoqc_service.storage import Storage
+from mammoqc_service.store import audit, delivery_tables, destinations, images, outbox
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.outbox import Item
+
+Fault = Refused | Unreachable
+_ROWS = delivery_tables.outbox
+_REFUSAL_FACTOR = 12  # a refusal seldom passes by itself, so its waits grow this much longer
+
+
+class Courier:
+    def __init__(self, name: str, storage: Storage, stop: threading.Event) -> None:
+        self.name, self.wire, self._stop = name, Wire(), stop
+        self._database, self._settings = storage.database, storage.settings
+        self._lease, self._registered = uuid.uuid4().hex, False
+
+    def deliver_due(self) -> None:
+        if not self._registered:
+            with self._database.write() as tx:
+                destinations.register(tx, self.name)
+            self._registered = True
+        with self._database.read() as tx:
+            state = destinations.get(tx, self.name)
+            free = state.due_at <= tx.now or state.lease == self._lease
+            if not (free and outbox.next_due(tx, self.name)):
+                return
+        link = self._link  # before the lease begins, as it may have libraries to load
+        with self._database.write() as tx:
+            parcel = self._take(tx)
+        try:
+            while parcel:
+                parcel = self._note_and_take(parcel, self._attempt(link, parcel))
+        finally:
+            with self.wire.limited(self._settings.delivery_timeout_seconds):
+                link.close()
+
+    @cached_property
+    def _link(self) -> Link:
+        settings = self._settings
+        if self.name == PACS and settings.pacs:
+            from mammoqc_service.delivery.cstore import CStore
+
+            return CStore(settings.pacs, settings, self.wire)
+        if self.name == STOW and settings.stow_url:
+            from mammoqc_service.delivery.stow import Stow
+
+            return Stow(settings.stow_url, settings, self.wire)
+        from mammoqc_service.delivery.webhooks import Webhook
+
+        endpoint = next(each for each in settings.webhooks if each.name == self.name)
+        return Webhook(endpoint, settings, self.wire)
+
+    def _take(self, tx: Transaction) -> Parcel | None:
+        item = None if self._stop.is_set() else outbox.next_due(tx, self.name)
+        seconds = self._settings.delivery_timeout_seconds + self._settings.lease_seconds
+        if item is None or not destinations.hold(tx, self.name, self._lease, seconds):
+            destinations.release(tx, self.name, self._lease)
+            return None
+        predecessor = outbox.latest(tx, self.name, item.topic, "delivered")
+        return Parcel(item, item.payload or _write_image_event(tx, item), predecessor)
+
+    def _attempt(self, link: Link, parcel: Parcel) -> Fault | None:
+        seconds = self._settings.delivery_timeout_seconds
+        try:
+            with self.wire.limited(seconds):
+                link.send(parcel)
+        except (Refused, Unreachable) as fault:
+            return fault
+        except Exception as error:
+            logs.failure("delivery_broken", error, delivery=parcel.item.seq)
+            return Refused(f"it could not be made ({type(error).__name__})")
+        return None
+
+    def _note_and_take(self, parcel: Parcel, fault: Fault | None) -> Parcel | None:
+        """Outlasts a fault of the database, or what was just delivered would be sent again."""
+        item = parcel.item
+        facts = {"destination": self.name, "kind": item.kind, "delivery": item.seq}
+        if fault:
+            logs.warning("not_delivered", **facts, attempts=item.attempts + 1, error=str(fault))
+        else:
+            logs.info("delivered", **facts)
+        while True:
+            try:
+                with self._database.write() as tx:
+                    if fault:
+                        self._note_fault(tx, item, fault)
+                    else:
+                        self._note_delivery(tx, parcel)
+                    return self._take(tx)
+            except Unavailable:
+                if self._stop.wait(1):
+                    raise
+
+    def _note_delivery(self, tx: Transaction, parcel: Parcel) -> None:
+        item = parcel.item
+        this = (_ROWS.c.seq == item.seq) & _ROWS.c.state.is_distinct_from("delivered")
+        outbox.settle(tx, this, "delivered", attempts=item.attempts + 1, error=None)
+        destinations.note(tx, self.name, failures=0, error=None, delivered_at=tx.now)
+        ids = payloads.image_ids(item.kind, parcel.payload)
+        audit.record(tx, audit.Actor(f"destination:{self.name}"), "deliver", ids)
+
+    def _note_fault(self, tx: Transaction, item: Item, fault: Fault) -> None:
+        refused, longest = isinstance(fault, Refused), self._settings.delivery_max_wait_seconds
+        tally = Tally()
+        tally.add("deliveries", self.name, item.kind, "refused" if refused else "unreachable")
+        tally.save(tx)
+        wait = backoff(item.attempts + 1, longest * (_REFUSAL_FACTOR if refused else 1))
+        outbox.postpone(tx, item, wait, str(fault))
+        if refused:
+            destinations.note(tx, self.name, failures=0, error=None)
+            return
+        state = destinations.get(tx, self.name)
+        # An item that fails again though others got through must not keep them waiting.
+        overtaken = item.attempts and state.delivered_at and state.delivered_at > item.created_at
+        failures = max(state.failures, 1) if overtaken else state.failures + 1
+        destinations.note(tx, self.name, failures=failures, error=str(fault))
+        destinations.release(tx, self.name, self._lease, backoff(failures, longest))
+
+
+def backoff(failures: int, longest: float) -> float:
+    return min(2.0 ** min(failures - 1, 30), longest) * random.uniform(0.8, 1)
+
+
+def _write_image_event(tx: Transaction, item: Item) -> str:
+    """Left until now, so that it costs the worker nothing."""
+    result = next(r for r in images.revisions(tx, item.image) if r.revision == item.revision)
+    event = payloads.ImageEvent(timestamp=item.created_at, data=result).model_dump_json()
+    tx.run(sa.update(_ROWS).where(_ROWS.c.seq == item.seq).values(payload=event))
+    return event

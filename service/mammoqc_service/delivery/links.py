@@ -1,0 +1,65 @@
+"""What the ways of sending share."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from mammoqc.errors import MammoqcError
+from mammoqc_service.store.outbox import Item
+
+CONNECT_SECONDS = 10
+
+
+class Refused(MammoqcError):
+    """The destination did not take this item, and may take others. The text is ours alone."""
+
+
+class Unreachable(MammoqcError):
+    """The destination takes nothing at present. The text is ours alone."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    item: Item
+    payload: str
+    predecessor: Item | None  # the last item of its topic that was delivered there
+
+
+class Wire:
+    """A link's connection, which another thread can cut. No peer can then keep it waiting."""
+
+    def __init__(self) -> None:
+        self._socket: socket.socket | None = None
+        self.was_cut = False
+
+    def attach(self, connection: socket.socket) -> None:
+        self._socket = connection
+        if self.was_cut:  # while the name was looked up
+            self.cut()
+
+    def cut(self) -> None:
+        self.was_cut = True
+        if self._socket:
+            with suppress(OSError):  # not TLS's own method, which would drop to plain text first
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    @contextmanager
+    def limited(self, seconds: float) -> Iterator[None]:
+        self.was_cut = False
+        timer = threading.Timer(seconds, self.cut)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+class Link(Protocol):
+    def send(self, parcel: Parcel) -> None:
+        """Return once the destination has it, or raise Refused or Unreachable."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,130 @@
+"""The Structured Report: a measurement report (TID 1500), with a group for each image and hint.
+
+It is not a Mammography CAD SR, which a workstation would show as marks for cancer.
+"""
+
+from collections.abc import Iterator
+
+import highdicom as hd
+import numpy as np
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from mammoqc.result import Hint
+from mammoqc_service.delivery.objects import terms
+from mammoqc_service.delivery.objects.draft import MANUFACTURER, Draft, derived_uid, observer
+from mammoqc_service.delivery.payloads import Examination, Subject
+
+_MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
+_CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
+_SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
+Group = hd.sr.MeasurementsAndQualitativeEvaluations
+
+
+def report(draft: Draft) -> Dataset:
+    groups = [group for subject in draft.examination.subjects for group in _groups(subject)]
+    context = hd.sr.ObservationContext(observer_device_context=observer())
+    content = hd.sr.MeasurementReport(context, _MAMMOGRAPHY, groups)[0]
+    content.ContentSequence.append(_summary(draft.examination))
+    return hd.sr.EnhancedSR(
+        evidence=draft.sources(),
+        content=content,
+        is_complete=True,
+        is_final=True,
+        previous_versions=[draft.predecessor] if draft.predecessor else None,
+        coding_schemes=[CodingSchemeIdentificationItem(terms.SCHEME, name=MANUFACTURER)],
+        **draft.arguments("Quality control report"),
+    )
+
+
+def _groups(subject: Subject) -> Iterator[Group]:
+    result = subject.result
+    image = subject.sop_class_uid, str(result.sop_instance_uid)
+    scores = {terms.SCORE: result.score, terms.THRESHOLD: result.threshold}
+    group = Group(
+        tracking_identifier=_tracking(terms.name_of(result), result.id),
+        algorithm_id=_algorithm(subject),
+        finding_sites=[hd.sr.FindingSite(codes.SCT.Breast, _SIDES.get(result.laterality or ""))],
+        measurements=[
+            hd.sr.Measurement(name, round(value, 3), codes.UCUM.NoUnits)
+            for name, value in scores.items()
+            if value is not None
+        ],
+        qualitative_evaluations=[
+            hd.sr.QualitativeEvaluation(terms.OUTCOME, terms.OUTCOMES[result.outcome])
+        ],
+        source_images=[hd.sr.SourceImageForMeasurementGroup(*image)],
+    )
+    if result.reason:
+        group[0].ContentSequence.append(_comment(result.reason))
+    yield group
+    for hint in result.hints:
+        yield _finding(subject, hint)
+
+
+def _finding(subject: Subject, hint: Hint) -> Group:
+    result, category = subject.result, terms.CATEGORIES[hint.category]
+    image = subject.sop_class_uid, str(result.sop_instance_uid)
+    certainty = round(100 * hint.confidence, 1)
+    shared = {
+        "tracking_identifier": _tracking(
+            f"{terms.name_of(result)}: {category.meaning}", result.id, hint.category
+        ),
+        "algorithm_id": _algorithm(subject),
+        "finding_category": terms.KINDS[hint.kind],
+        "finding_type": terms.FINDINGS[hint.category],
+        "measurements": [
+            hd.sr.Measurement(codes.DCM.CertaintyOfFinding, certainty, Code("%", "UCUM", "Percent"))
+        ],
+        "qualitative_evaluations": [hd.sr.QualitativeEvaluation(terms.CATEGORY, category)],
+    }
+    if hint.box:
+        x, y, width, height = hint.box
+        corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (width, height) + (x, y)
+        source = hd.sr.SourceImageForRegion(*image)
+        region = hd.sr.ImageRegion(hd.sr.GraphicTypeValues.POLYLINE, corners.astype(float), source)
+        group = hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+            referenced_region=region, **shared
+        )
+    else:
+        group = Group(source_images=[hd.sr.SourceImageForMeasurementGroup(*image)], **shared)
+    if terms.plain(hint.evidence):
+        group[0].ContentSequence.append(_comment(hint.evidence))
+    return group
+
+
+def _summary(examination: Examination) -> hd.sr.ContainerContentItem:
+    container = hd.sr.ContainerContentItem(
+        Code("C0034375", "UMLS", "Qualitative Evaluations"), False, relationship_type=_CONTAINS
+    )
+    views = {
+        terms.MISSING_VIEW: examination.missing_views,
+        terms.REPEATED_VIEW: examination.repeated_views,
+    }
+    verdicts = [terms.verdict(subject.result) for subject in examination.subjects]
+    container.ContentSequence = hd.sr.ContentSequence(
+        [
+            hd.sr.CodeContentItem(terms.OUTCOME, terms.OUTCOMES[examination.outcome], _CONTAINS),
+            *(
+                hd.sr.CodeContentItem(name, Code(view, terms.SCHEME, view), _CONTAINS)
+                for name, found in views.items()
+                for view in found or []
+            ),
+            _comment(" ".join([*verdicts, *terms.remarks(examination), terms.NOT_FOR_DIAGNOSIS])),
+        ]
+    )
+    return container
+
+
+def _tracking(name: str, *identity: object) -> hd.sr.TrackingIdentifier:
+    return hd.sr.TrackingIdentifier(uid=derived_uid(*identity), identifier=name)
+
+
+def _algorithm(subject: Subject) -> hd.sr.AlgorithmIdentification:
+    return hd.sr.AlgorithmIdentification(MANUFACTURER, terms.plain(subject.result.model or "none"))
+
+
+def _comment(text: str) -> hd.sr.TextContentItem:
+    return hd.sr.TextContentItem(codes.DCM.Comment, terms.plain(text), _CONTAINS)

@@ -1,0 +1,67 @@
+"""What an item of the outbox is made from. It is fixed once, so every attempt sends the same.
+
+These are stored. A field that is added needs a default.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from mammoqc.result import Outcome, Result
+from mammoqc_service.store.images import ImageResult
+from mammoqc_service.store.patients import Patient
+from mammoqc_service.studies.summary import Study
+
+
+class Subject(BaseModel):
+    """An image that an object refers to."""
+
+    sop_class_uid: str
+    series_instance_uid: str
+    result: Result
+
+
+class Picture(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    rows: int  # of the stored image
+    columns: int
+    preview: bytes
+    heat: bytes
+
+
+class Examination(BaseModel):
+    """For a DICOM object: one patient's part of a study, which is nearly always all of it."""
+
+    study_instance_uid: str
+    patient: Patient
+    written_at: datetime  # in the service's time zone
+    outcome: Outcome
+    missing_views: list[str] | None
+    repeated_views: list[str] | None
+    uncovered: int  # images of the study that are not known to be this patient's
+    subjects: list[Subject]
+    instance_number: int = 1
+    picture: Picture | None = None
+
+
+class ImageEvent(BaseModel):
+    type: Literal["image.finished"] = "image.finished"
+    timestamp: datetime
+    data: ImageResult
+
+
+class StudyEvent(BaseModel):
+    type: Literal["study.completed"] = "study.completed"
+    timestamp: datetime
+    data: Study
+
+
+def image_ids(kind: str, payload: str) -> list[str]:
+    """The images that an item tells of."""
+    if kind == "image":
+        return [ImageEvent.model_validate_json(payload).data.id]
+    if kind == "study":
+        return [image.id for image in StudyEvent.model_validate_json(payload).data.images]
+    return [str(s.result.id) for s in Examination.model_validate_json(payload).subjects]

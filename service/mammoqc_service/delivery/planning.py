@@ -1,0 +1,170 @@
+"""What goes into the outbox when a study is completed or revised."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from mammoqc.result import Result
+from mammoqc_service.delivery.payloads import Examination, Picture, StudyEvent, Subject
+from mammoqc_service.settings import Settings
+from mammoqc_service.settings.delivery import DicomKind
+from mammoqc_service.store import outbox
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.schema import previews
+from mammoqc_service.store.studies import Member
+from mammoqc_service.studies import summary, views
+
+_UID = re.compile(r"(?=.{1,64}$)[0-9]+(\.[0-9]+)*")
+_SURE = 0.8
+_UPSET_BY_AN_IMPLANT = ("incorrect_exposure", "improper_placement")
+
+
+@dataclass(frozen=True)
+class Revision:
+    study: int
+    study_instance_uid: str
+    number: int
+
+
+def plan(
+    tx: Transaction, revision: Revision, members: Sequence[Member], settings: Settings
+) -> None:
+    webhooks = _audience(members, "study")
+    patient_keys = dict.fromkeys(member.patient_key for member in members if member.patient)
+    if not (webhooks or patient_keys):
+        return
+    study = summary.summarise(tx, revision.study_instance_uid, settings.study_quiet_seconds)
+    assert study is not None
+    for name in webhooks:
+        event = StudyEvent(timestamp=tx.now, data=study).model_dump_json()
+        columns = {"study": revision.study, "revision": revision.number, "payload": event}
+        outbox.add(tx, name, "study", f"study:{revision.study}", **columns)
+    results: dict[str, Result] = {image.id: image for image in study.images}
+    for key in patient_keys:
+        if own := [m for m in members if m.patient_key == key and _can_be_named(m)]:
+            rest = [m for m in members if m not in own and m.patient_key in (None, key)]
+            _PatientPlan(tx, revision, own, rest, results).queue(settings.pacs_send)
+
+
+def shows_a_fault(result: Result) -> bool:
+    """Its best hint is a fault, or a later one is sure and not the side effect of an implant."""
+    implant = False
+    for rank, hint in enumerate(result.hints if result.flagged else []):
+        explained = implant and hint.category in _UPSET_BY_AN_IMPLANT
+        if hint.kind == "fault" and not explained and (rank == 0 or hint.confidence >= _SURE):
+            return True
+        implant = implant or hint.category == "implant"
+    return False
+
+
+class _PatientPlan:
+    """The objects for one patient's images, so that a reused study UID mixes up no two.
+
+    `rest` are the images that may be hers too, but that an object cannot name.
+    """
+
+    def __init__(
+        self,
+        tx: Transaction,
+        revision: Revision,
+        own: Sequence[Member],
+        rest: Sequence[Member],
+        results: dict[str, Result],
+    ) -> None:
+        self._tx, self._revision, self._own, self._rest = tx, revision, own, rest
+        self._results = results
+        self._series: dict[tuple[str, DicomKind], str] = {}
+
+    def queue(self, send: str) -> None:
+        if not any(member.patient for member in self._own):
+            return
+        flagged = [member for member in self._own if member.flagged]
+        at_issue = [m for m in flagged if send != "faults" or shows_a_fault(self._results[m.id])]
+        wanted = send == "all" or bool(at_issue)
+        gist = self._gist(self._own)
+        for name in _audience(self._own, "report"):  # also to take back an earlier one
+            self._add(name, "report", self._own, gist, only_as_successor=not wanted)
+        for name in _audience(self._own, "key_object") if at_issue else []:
+            self._add(name, "key_object", at_issue, gist)
+        for name in _audience(self._own, "capture") if wanted else []:
+            for member in flagged:
+                self._add(name, "capture", [member], self._gist([member]))
+
+    def _add(
+        self,
+        destination: str,
+        kind: DicomKind,
+        about: Sequence[Member],
+        gist: str,
+        *,
+        only_as_successor: bool = False,
+    ) -> None:
+        image = about[0].seq if kind == "capture" else None
+        topic = f"{kind}:{self._revision.study}:{image or about[0].patient_key}"
+        last = outbox.latest(self._tx, destination, topic, "waiting", "delivered")
+        if last.gist == gist if last else only_as_successor:
+            return
+        examination = self._examination(about)
+        if image:
+            examination.instance_number = self._own.index(about[0]) + 1
+            examination.picture = self._picture(image)
+            if examination.picture is None:
+                return
+        outbox.add(
+            self._tx,
+            destination,
+            kind,
+            topic,
+            study=self._revision.study,
+            image=image,
+            revision=self._revision.number,
+            gist=gist,
+            series_instance_uid=self._series.setdefault((destination, kind), outbox.new_uid()),
+            payload=examination.model_dump_json(exclude_computed_fields=True),
+        )
+
+    def _examination(self, about: Sequence[Member]) -> Examination:
+        outcome = summary.outcome(self._own)
+        if outcome == "pass" and summary.outcome([*self._own, *self._rest]) != "pass":
+            outcome = "unjudged"
+        return Examination(
+            study_instance_uid=self._revision.study_instance_uid,
+            patient=next(member.patient for member in (*about, *self._own) if member.patient),
+            written_at=self._tx.now.astimezone(),
+            outcome=outcome,
+            missing_views=views.missing([*self._own, *self._rest]),
+            repeated_views=views.repeated(self._own),
+            uncovered=sum(member.status != "skipped" for member in self._rest),
+            subjects=[
+                Subject(
+                    sop_class_uid=member.sop_class_uid,
+                    series_instance_uid=member.series_instance_uid,
+                    result=self._results[member.id],
+                )
+                for member in about
+            ],
+        )
+
+    def _picture(self, image: int) -> Picture | None:
+        query = sa.select(*(previews.c[name] for name in Picture.model_fields))
+        found = self._tx.run(query.where(previews.c.image == image)).mappings().first()
+        return Picture(**found) if found else None
+
+    def _gist(self, members: Sequence[Member]) -> str:
+        """Scores are left out, so that a new model that finds the same sends nothing."""
+        results = [self._results[member.id] for member in members]
+        found = [(r.id, r.outcome, sorted(hint.category for hint in r.hints)) for r in results]
+        return hashlib.sha256(repr(found).encode()).hexdigest()[:32]
+
+
+def _audience(members: Sequence[Member], kind: str) -> list[str]:
+    return sorted({name for m in members for name in (m.audience or {}).get(kind, [])})
+
+
+def _can_be_named(member: Member) -> bool:
+    uids = ("study_instance_uid", "series_instance_uid", "sop_instance_uid", "sop_class_uid")
+    sound = all(_UID.fullmatch(getattr(member, name) or "") for name in uids)
+    return sound and member.status != "skipped"

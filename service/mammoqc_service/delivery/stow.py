@@ -1,0 +1,37 @@
+"""Sending by STOW-RS, one object a request."""
+
+import uuid
+from io import BytesIO
+
+from mammoqc_service.delivery import objects
+from mammoqc_service.delivery.links import Parcel, Refused, Unreachable, Wire
+from mammoqc_service.delivery.posting import Poster
+from mammoqc_service.settings import Settings
+from mammoqc_service.settings.delivery import Endpoint
+
+
+class Stow:
+    def __init__(self, endpoint: Endpoint, settings: Settings, wire: Wire) -> None:
+        self._poster = Poster(endpoint, settings, wire)
+        self._path = endpoint.url.path.rstrip("/").removesuffix("/studies") + "/studies"
+        self._headers = {"Accept": "application/dicom+json"}
+        if token := settings.stow_token:
+            self._headers["Authorization"] = f"Bearer {token.get_secret_value().strip()}"
+
+    def send(self, parcel: Parcel) -> None:
+        boundary, body = uuid.uuid4().hex, BytesIO()
+        body.write(f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode())
+        body.write(objects.encode(objects.build(parcel)))
+        body.write(f"\r\n--{boundary}--\r\n".encode())
+        media_type = f'multipart/related; type="application/dicom"; boundary={boundary}'
+        headers = {**self._headers, "Content-Type": media_type}
+        status, answer = self._poster.post(self._path, body.getvalue(), headers)
+        # By their tags, which the JSON and the XML form of the answer share.
+        stored, failed = b"00081199" in answer, b"00081197" in answer
+        if failed or (status == 202 and not stored):
+            raise Refused(f"it answered {status}, and did not store the object")
+        if answer.strip() and not stored:  # such as a proxy's page for logging in
+            raise Unreachable(f"it answered {status}, but not as STOW-RS does")
+
+    def close(self) -> None:
+        """No connection stays open."""

@@ -1,0 +1,31 @@
+"""Sending events, signed as the Standard Webhooks specification has it."""
+
+import base64
+import hmac
+import time
+
+from mammoqc_service.delivery.links import Parcel, Wire
+from mammoqc_service.delivery.posting import Poster
+from mammoqc_service.settings import Settings
+from mammoqc_service.settings.delivery import Endpoint
+
+
+class Webhook:
+    def __init__(self, endpoint: Endpoint, settings: Settings, wire: Wire) -> None:
+        self._poster = Poster(endpoint, settings, wire)
+        self._path, self._keys = endpoint.url.path, settings.webhook_secret
+
+    def send(self, parcel: Parcel) -> None:
+        id, now = parcel.item.uid, str(int(time.time()))
+        signed = f"{id}.{now}.{parcel.payload}".encode()
+        signatures = (base64.b64encode(hmac.digest(key, signed, "sha256")) for key in self._keys)
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": id,
+            "webhook-timestamp": now,
+            "webhook-signature": " ".join(f"v1,{each.decode()}" for each in signatures),
+        }
+        self._poster.post(self._path, parcel.payload.encode(), headers)
+
+    def close(self) -> None:
+        """No connection stays open."""

@@ -1,0 +1,94 @@
+"""The outbox. An item waits in it until it is delivered, cancelled or too old."""
+
+import uuid
+from datetime import timedelta
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from mammoqc_service.settings.delivery import DicomKind, EventKind
+from mammoqc_service.store import patients
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.delivery_tables import outbox
+
+Kind = DicomKind | EventKind
+State = Literal["waiting", "delivered", "cancelled", "expired"]
+Item = sa.Row[Any]
+WAITING = outbox.c.due_at.is_not(None)
+
+
+def add(tx: Transaction, destination: str, kind: Kind, topic: str, **columns: object) -> None:
+    """The UID is drawn here, once, so every attempt carries the same."""
+    uid = new_uid() if "series_instance_uid" in columns else uuid.uuid4().hex
+    new = {"state": "waiting", "created_at": tx.now, "due_at": tx.now, "attempts": 0, "uid": uid}
+    row = {"destination": destination, "kind": kind, "topic": topic, **new, **columns}
+    tx.run(sa.insert(outbox), row)
+
+
+def new_uid() -> str:
+    return f"2.25.{uuid.uuid4().int}"
+
+
+def latest(tx: Transaction, destination: str, topic: str, *states: State) -> Item | None:
+    query = sa.select(outbox).where(outbox.c.topic == topic).order_by(outbox.c.seq.desc())
+    rows = tx.run(query).all()  # few, and this way no database takes another index
+    return next((r for r in rows if r.destination == destination and r.state in states), None)
+
+
+def next_due(tx: Transaction, destination: str) -> Item | None:
+    """An item that failed goes behind the others, and none goes before its predecessor."""
+    earlier = outbox.alias()
+    held_back = sa.exists().where(
+        earlier.c.topic == outbox.c.topic,
+        # The sums keep the planners to the topic's index.
+        earlier.c.destination + "" == outbox.c.destination,
+        earlier.c.seq + 0 < outbox.c.seq,
+        earlier.c.due_at.is_not(None),
+    )
+    due = sa.select(outbox).where(outbox.c.destination == destination, outbox.c.due_at <= tx.now)
+    return tx.run(due.where(~held_back).order_by(outbox.c.due_at, outbox.c.seq).limit(1)).first()
+
+
+def postpone(tx: Transaction, item: Item, seconds: float, error: str) -> None:
+    later = {"due_at": tx.now + timedelta(seconds=seconds), "error": error}
+    tried = sa.update(outbox).where(outbox.c.seq == item.seq, WAITING)
+    tx.run(tried.values(attempts=item.attempts + 1, **later))
+
+
+def settle(tx: Transaction, which: sa.ColumnElement[bool], state: State, **more: object) -> int:
+    """End the items' wait, and drop the patient data that they held."""
+    ended = tx.run(
+        sa.update(outbox)
+        .where(which)
+        .values(state=state, due_at=None, payload=None, finished_at=tx.now, **more)
+        .returning(outbox.c.destination, outbox.c.kind, outbox.c.study)
+    ).all()
+    tally = Tally()
+    for item in ended:
+        tally.add("deliveries", item.destination, item.kind, state)
+    tally.save(tx)
+    patients.forget_in_studies(tx, {item.study for item in ended} - {None})
+    return len(ended)
+
+
+def expire(tx: Transaction, days: float, limit: int) -> int:
+    """Give up what has waited too long, and forget old events. Gives the larger count."""
+    cutoff = tx.now - timedelta(days=days)
+    waiting = sa.select(outbox.c.seq, outbox.c.created_at).where(outbox.c.state == "waiting")
+    first = tx.run(waiting.order_by(outbox.c.seq).limit(limit))
+    if overdue := [item.seq for item in first if item.created_at <= cutoff]:
+        settle(tx, outbox.c.seq.in_(overdue), "expired")
+    events = sa.select(outbox.c.seq).where(outbox.c.series_instance_uid.is_(None))
+    old = events.where(outbox.c.finished_at <= cutoff).limit(limit)
+    return max(len(overdue), tx.run(sa.delete(outbox).where(outbox.c.seq.in_(old))).rowcount)
+
+
+def backlog(tx: Transaction) -> dict[str, tuple[int, float]]:
+    """For each destination with waiting items, their count and the longest wait in seconds."""
+    query = sa.select(outbox.c.destination, sa.func.count(), sa.func.min(outbox.c.seq))
+    found = {}
+    for name, count, first in tx.run(query.where(WAITING).group_by(outbox.c.destination)).all():
+        since = tx.scalar(sa.select(outbox.c.created_at).where(outbox.c.seq == first)) or tx.now
+        found[name] = count, max((tx.now - since).total_seconds(), 0)
+    return found

@@ -1,0 +1,65 @@
+"""A study's row. It is open from a result that no revision covers until the next revision."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from mammoqc_service.store import patients
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.delivery_tables import details, outbox, studies
+from mammoqc_service.store.schema import images, jobs
+
+Member = sa.Row[Any]  # see `members`
+_OPEN = sa.text(  # as text, which both databases take, since every result runs it
+    "INSERT INTO studies (study_instance_uid, quiet_since, revision) VALUES (:uid, :since, 0) "
+    "ON CONFLICT (study_instance_uid) DO UPDATE SET quiet_since = excluded.quiet_since"
+).bindparams(sa.bindparam("since", type_=studies.c.quiet_since.type))
+
+
+def reopen(tx: Transaction, uid: str, quiet_since: datetime) -> None:
+    """Too early a time does no harm: closing goes by the arrival of the last image."""
+    tx.run(_OPEN, {"uid": uid, "since": quiet_since})
+
+
+def find(tx: Transaction, uid: str) -> sa.Row[Any] | None:
+    return tx.run(sa.select(studies).where(studies.c.study_instance_uid == uid)).first()
+
+
+def members(tx: Transaction, uid: str) -> Sequence[Member]:
+    """The study's images with their details, by arrival, but for our own objects."""
+    pending = sa.exists().where(jobs.c.image == images.c.seq).label("pending")
+    query = (
+        sa.select(images, details, pending)
+        .outerjoin(details, details.c.image == images.c.seq)
+        .where(images.c.study_instance_uid == uid, images.c.same_as.is_(None))
+        .where(images.c.reason_code.is_distinct_from("own_result"))
+    )
+    return sorted(tx.run(query), key=lambda member: member.seq)
+
+
+def may_be_drawn_on(image: sa.Column[int]) -> sa.Exists:
+    """The image is flagged, and its study has yet to be completed for an archive."""
+    return sa.exists().where(
+        details.c.image == image,
+        details.c.patient.is_not(None),
+        images.c.seq == details.c.image,
+        images.c.flagged,
+        studies.c.study_instance_uid == images.c.study_instance_uid,
+        studies.c.quiet_since.is_not(None),
+    )
+
+
+def after_erasure(tx: Transaction, uids: Collection[str], *, revise: bool) -> None:
+    """Take back what tells of the erased images and was not sent yet."""
+    touched = studies.c.study_instance_uid.in_(uids)
+    inhabited = sa.exists().where(images.c.study_instance_uid == studies.c.study_instance_uid)
+    tx.run(sa.delete(studies).where(touched, ~inhabited))
+    if left := list(tx.run(sa.select(studies.c.seq).where(touched)).scalars()):
+        unsent = outbox.c.study.in_(left) & outbox.c.image.is_(None) & outbox.c.due_at.is_not(None)
+        withdrawn = set(tx.run(sa.delete(outbox).where(unsent).returning(outbox.c.study)).scalars())
+        if revise:
+            tx.run(sa.update(studies).where(studies.c.seq.in_(withdrawn)).values(digest=None))
+            tx.run(sa.update(studies).where(touched).values(quiet_since=tx.now))
+        patients.forget_in_studies(tx, left)

@@ -1,0 +1,1 @@
+"""Studies: when one is complete, and what its images add up to."""

@@ -1,0 +1,61 @@
+"""A study's result, the same from REST and in a webhook."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel, Field
+
+from mammoqc.result import Outcome, Status
+from mammoqc_service.store import images, studies
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.images import ImageResult
+from mammoqc_service.store.studies import Member
+from mammoqc_service.studies import views
+
+
+class Study(BaseModel):
+    """The images received so far. More may come, even once it is complete."""
+
+    study_instance_uid: str
+    outcome: Outcome = Field(
+        description="flag if any image is flagged; pass if some are scored and none waits or failed"
+    )
+    counts: dict[Status, int]
+    flagged: bool | None
+    complete: bool = Field(description="The quiet time has passed, and every image has its result")
+    revision: int = Field(description="How often it was completed with new results")
+    completed_at: datetime | None = Field(description="When the latest revision was made")
+    missing_views: list[str] | None = Field(description="Of RCC, LCC, RMLO, LMLO; null if unknown")
+    repeated_views: list[str] | None = Field(description="Of the same four; null if unknown")
+    images: list[ImageResult]
+
+
+def summarise(tx: Transaction, uid: str, quiet_seconds: float) -> Study | None:
+    if not (found := images.of_study(tx, uid)):
+        return None
+    study, members = studies.find(tx, uid), studies.members(tx, uid)
+    if study:
+        settled = study.quiet_since is None
+    else:  # no result has opened it: it waits, was all skipped, or was stored by 0.1.0
+        settled = all(m.received_at + timedelta(0, quiet_seconds) <= tx.now for m in members)
+    verdict = outcome(members)
+    return Study(
+        study_instance_uid=uid,
+        outcome=verdict,
+        counts=Counter(image.status for image in found),
+        flagged=None if verdict == "unjudged" else verdict == "flag",
+        complete=settled and not any(member.pending for member in members),
+        revision=study.revision if study else 0,
+        completed_at=study.completed_at if study else None,
+        missing_views=views.missing(members),
+        repeated_views=views.repeated(members),
+        images=found,
+    )
+
+
+def outcome(members: Sequence[Member]) -> Outcome:
+    if any(member.flagged for member in members):
+        return "flag"
+    statuses = {member.status for member in members} - {"skipped"}
+    return "pass" if statuses == {"scored"} else "unjudged"
