@@ -66,6 +66,7 @@ def _verdict(mammogram: Mammogram, assessment: Assessment, seconds: float) -> Ve
     return Verdict(
         assessment.result,
         features=assessment.features.astype("<f4").tobytes(),
+        levels=None if assessment.levels is None else assessment.levels.astype("<f4").tobytes(),
         pictures=pictures,
         decoded_digest=digest.hexdigest(),
         seconds={"score": seconds},

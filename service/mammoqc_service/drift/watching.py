@@ -1,14 +1,14 @@
 """Passing the waiting samples through their devices' trackers.
 
-A batch is read and written in one transaction, so each sample counts once however many
-processes watch.
+The arithmetic holds no lock. Its outcome is saved only if the samples still wait, so each
+counts once however many processes watch.
 """
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,13 @@ from mammoqc_service import logs
 from mammoqc_service.drift import silence
 from mammoqc_service.drift.tables import samples, watched
 from mammoqc_service.drift.tracker import Baseline, Finding, Sample, Study, Tracker
-from mammoqc_service.settings import Settings
 from mammoqc_service.storage import Storage
 from mammoqc_service.store import counters, workers
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images
 
-_BATCH = 40  # other writers wait meanwhile
-_MOST_BATCHES = 50  # in a round, for the rest of upkeep waits too
+_BATCH = 200
+_MOST_BATCHES = 10  # in a round, for the rest of upkeep waits too
 _FACTS = images.c.site, images.c.device, images.c.study_instance_uid, images.c.received_at
 _SAMPLES = sa.select(samples, *_FACTS).join(images).order_by(samples.c.seq)
 _WAITING = _SAMPLES.where(samples.c.watched.is_(None))
@@ -37,15 +36,14 @@ Row = sa.Row[Any]
 def watch(storage: Storage) -> None:
     for _ in range(_MOST_BATCHES):
         with storage.database.read() as tx:
-            if not tx.run(_WAITING.limit(1)).all():
-                return
-        with storage.database.write() as tx:
-            arrivals = defaultdict(list)
-            for row in tx.run(_WAITING.limit(_BATCH)).all():
-                arrivals[device_id(row.site, row.device)].append(row)
-            calibrated = cache(partial(workers.calibrated_devices, tx))
-            for id, rows in arrivals.items():
-                _track(tx, id, rows, storage.settings, calibrated)
+            waiting = tx.run(_WAITING.limit(_BATCH)).all()
+        arrivals = defaultdict(list)
+        for row in waiting:
+            arrivals[device_id(row.site, row.device)].append(row)
+        for id, rows in arrivals.items():
+            _track(storage, id, rows)
+        if len(waiting) < _BATCH:
+            return
 
 
 def accept(tx: Transaction, id: str) -> bool:
@@ -69,42 +67,54 @@ def device_id(site: str | None, device: str | None) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
-def _track(
-    tx: Transaction,
-    id: str,
-    rows: Sequence[Row],
-    settings: Settings,
-    calibrated: Callable[[str], dict[str, Device]],
-) -> None:
-    taken = samples.c.seq.in_([row.seq for row in rows])
-    if not (device := _device(tx, id) or _enrol(tx, id, rows[0], settings.max_devices)):
-        tx.run(sa.delete(samples).where(taken))
-        return
-    tracker, days = _load(tx, device), json.loads(device.days)
-    tracker.threshold, was_shifted = settings.drift_threshold, bool(tracker.finding.shifted)
+def _track(storage: Storage, id: str, rows: Sequence[Row]) -> None:
+    with storage.database.read() as tx:
+        device = _device(tx, id)
+        tracker = _load(tx, device) if device else Tracker()
+    tracker.threshold = storage.settings.drift_threshold
+    was_shifted = bool(tracker.finding.shifted)
+    calibration = cache(partial(_calibration, storage, rows[0].device))
     for row in rows:
         if row.model != tracker.finding.model:
-            tracker.meet(row.model, calibrated(row.model).get(row.device))
+            tracker.meet(row.model, calibration(row.model))
         tracker.add(_sample(row))
-        days = silence.remember(days, row.received_at.toordinal())
-    if was_shifted != bool(tracker.finding.shifted):
+
+    taken, room = samples.c.seq.in_([row.seq for row in rows]), storage.settings.max_devices
+    with storage.database.write() as tx:
+        waiting = tx.scalar(sa.select(sa.func.count()).where(taken, samples.c.watched.is_(None)))
+        if waiting < len(rows) or _device(tx, id) != device:
+            return  # another process was quicker, or an operator: the next round reads again
+        if device := device or _enrol(tx, id, rows[0], room):
+            _save(tx, id, tracker, **_sightings(tx, device, rows, room))
+            _keep(tx, id, tracker.window, rows[0].seq)
+        tx.run(sa.delete(samples).where(taken, samples.c.watched.is_(None)))
+    if device and was_shifted != bool(tracker.finding.shifted):
         logs.warning("device_settled" if was_shifted else "device_shifted", id=id)
 
-    kept = [
-        {"number": sample.number, "first": study.samples[0].number}
-        for study in tracker.window
-        for sample in study.samples
-    ]
-    numbers = [one["number"] for one in kept]
-    own = (samples.c.watched == id) | taken
-    tx.run(sa.delete(samples).where(own, samples.c.seq.not_in(numbers)))
-    if new := [one for one in kept if one["number"] >= rows[0].seq]:
+
+def _calibration(storage: Storage, device: str | None, model: str) -> Device | None:
+    with storage.database.read() as tx:
+        return workers.calibrated_devices(tx, model).get(device) if device else None
+
+
+def _sightings(tx: Transaction, device: Row, rows: Sequence[Row], room: int) -> dict[str, object]:
+    times, site = [row.received_at for row in rows], rows[-1].site
+    days = reduce(silence.remember, (time.toordinal() for time in times), json.loads(device.days))
+    return {
+        "site": site,
+        "site_label": counters.device_labels(tx, site, device.device, room)[0],
+        "last_seen": max(filter(None, [device.last_seen, *times])),
+        "days": json.dumps(days),
+    }
+
+
+def _keep(tx: Transaction, id: str, window: Sequence[Study], first_new: int) -> None:
+    """Make the device's stored samples those of the window."""
+    studies = {one.number: study.samples[0].number for study in window for one in study.samples}
+    tx.run(sa.delete(samples).where(samples.c.watched == id, samples.c.seq.not_in(studies)))
+    if new := [{"number": n, "first": first} for n, first in studies.items() if n >= first_new]:
         this = sa.update(samples).where(samples.c.seq == sa.bindparam("number"))
         tx.run(this.values(watched=id, study=sa.bindparam("first")), new)
-    last_seen = max(filter(None, [device.last_seen, *(row.received_at for row in rows)]))
-    site = rows[-1].site
-    label, _ = counters.device_labels(tx, site, device.device, settings.max_devices)
-    _save(tx, id, tracker, site=site, site_label=label, last_seen=last_seen, days=json.dumps(days))
 
 
 def _device(tx: Transaction, id: str) -> Row | None:
