@@ -21,12 +21,17 @@ __all__ = ["MammoqcError", "load"]
 def load(
     model: Path | str | None = None, *, provider: Provider = "cpu", threads: int | None = None
 ) -> Model:
-    """Check a bundle and make it ready to score. Without one, use the starter model."""
+    """Check a bundle and make it ready to score. Without one, use the starter model.
+
+    `threads` images are scored at once, by default one for each core that the process may use.
+    """
     # Imported here, so that decoder processes and `--help` do not pay for ONNX Runtime.
     from mammoqc.bundle import Bundle
     from mammoqc.model import Model
     from mammoqc.runtime import Runtime
     from mammoqc.starter import starter_folder
 
-    runtime = Runtime(provider, threads)
-    return Model(Bundle.open(starter_folder() if model is None else Path(model)), runtime)
+    runtime = Runtime(
+        provider, threads=1
+    )  # images side by side scale better than one on many cores
+    return Model(Bundle.open(starter_folder() if model is None else Path(model)), runtime, threads)

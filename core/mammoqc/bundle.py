@@ -48,6 +48,9 @@ class Bundle:
                 raise BundleError(f"the model {folder} is damaged: {name} is missing")
             if checksum(path) != expected:
                 raise BundleError(f"the model {folder} is damaged: {name} fails its checksum")
+        for twin in (quantised_twin(folder / name) for name in manifest.files):
+            if twin.exists() and twin.name not in manifest.files:  # it would be run
+                raise BundleError(f"the model {folder} is damaged: {twin.name} is not its own")
         return cls(folder, manifest)
 
     @classmethod
@@ -109,6 +112,11 @@ def staging(out: Path) -> Iterator[Path]:
                 path.rename(out / path.name)
         else:
             folder.rename(out)
+
+
+def quantised_twin(graph: Path) -> Path:
+    """Where a bundle may hold the same graph with 8-bit weights."""
+    return graph.with_suffix(".int8.onnx")
 
 
 def checksum(path: Path) -> str:

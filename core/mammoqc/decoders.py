@@ -4,14 +4,13 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing import Pipe
 from pathlib import Path
 from queue import LifoQueue
 from typing import Self
 
+from mammoqc.batching import map_ahead
 from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import Mammogram, Unjudged
 
@@ -49,18 +48,8 @@ class DecoderPool:
             self._idle.put(decoder)
 
     def map(self, paths: Iterable[Path]) -> Iterator[Mammogram | Unjudged]:
-        """Read files in parallel and give them in order, at most four per child ahead."""
-        threads = ThreadPoolExecutor(len(self._decoders), "decoder")
-        ahead: deque[Future[Mammogram | Unjudged]] = deque()
-        try:
-            for path in paths:
-                ahead.append(threads.submit(self.read, path))
-                if len(ahead) >= 4 * len(self._decoders):
-                    yield ahead.popleft().result()
-            while ahead:
-                yield ahead.popleft().result()
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+        """Read files in parallel, and give them in order."""
+        return map_ahead(self.read, paths, len(self._decoders))
 
     def close(self) -> None:
         """End the children. A read in progress raises RuntimeError: its file is not to blame."""

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mammoqc.arrays import Floats, Gray
+from mammoqc.batching import Batcher, Out, map_ahead
 from mammoqc.bundle import Bundle
 from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
@@ -25,6 +26,8 @@ from mammoqc.result import DetectorScore, Result
 from mammoqc.runtime import Runtime
 
 BLANK_SCORE = 20.0  # above any threshold: a blank image is flagged by rule, whatever was learned
+GPU_LANES = 4  # while one batch is on the GPU, the others have the detectors that run on cores
+GPU_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,13 @@ class Assessment:
 
 
 class Model:
-    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
+    def __init__(self, bundle: Bundle, runtime: Runtime, threads: int | None = None) -> None:
         self.bundle = bundle
         self.id = bundle.manifest.id
         self.provider = runtime.provider
+        self._threads, self._batched = threads or usable_cpus(), runtime.like_gpu
         self._calibration = bundle.manifest.calibration
-        self._panel = Panel(bundle.manifest.detectors, bundle.folder, runtime)
+        self.panel = Panel(bundle.manifest.detectors, bundle.folder, runtime)
         self._decoders = DecoderPool(usable_cpus())
         weakref.finalize(self, self._decoders.close)
 
@@ -52,12 +56,22 @@ class Model:
         """Score one file. One that is damaged or no mammogram gives an unjudged result."""
         if not Path(path).is_file():
             raise MammoqcError(f"{path} is not a file. For a folder, use score_all.")
-        return self._score(self._decoders.read(Path(path)))
+        image = self._decoders.read(Path(path))
+        if isinstance(image, Unjudged):
+            return Result.unjudged(image, self.id)
+        return self.assess([image])[0].result
 
     def score_all(self, *paths: Path | str) -> Iterator[tuple[Path, Result]]:
-        """Score files and whole folders, in order, decoding ahead on every core."""
-        for path, image in self.read_all(*paths):
-            yield path, self._score(image)
+        """Score files and whole folders, in order, working ahead on every core."""
+        assess = self.batcher(self.assess)
+
+        def score(path: Path) -> tuple[Path, Result]:
+            image = self._decoders.read(path)
+            if isinstance(image, Unjudged):
+                return path, Result.unjudged(image, self.id)
+            return path, assess(image).result
+
+        return map_ahead(score, find_files(map(Path, paths)), usable_cpus() + assess.capacity)
 
     def read_all(self, *paths: Path | str) -> Iterator[tuple[Path, Mammogram | Unjudged]]:
         files, ahead = tee(find_files(map(Path, paths)))
@@ -67,13 +81,16 @@ class Model:
         return self.assess_cases([prepare(mammogram) for mammogram in mammograms])
 
     def assess_cases(self, cases: Sequence[Case]) -> list[Assessment]:
-        measured = self._panel.measure(cases)
+        measured = self.panel.measure(cases)
         return [self._judge(*pair) for pair in zip(cases, measured, strict=True)]
 
-    def _score(self, image: Mammogram | Unjudged) -> Result:
-        if isinstance(image, Unjudged):
-            return Result.unjudged(image, self.id)
-        return self.assess([image])[0].result
+    def batcher(
+        self, work: Callable[[list[Mammogram]], Sequence[Out]], size: int = GPU_BATCH
+    ) -> Batcher[Mammogram, Out]:
+        """For `work` that calls `assess`. On a CPU its batches are of one image."""
+        if self._batched:
+            return Batcher(work, min(self._threads, GPU_LANES), size)
+        return Batcher(work, self._threads, 1)
 
     def _judge(self, case: Case, measured: dict[str, Measurement]) -> Assessment:
         mammogram, calibration = case.mammogram, self._calibration

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from mammoqc.arrays import Floats
+from mammoqc.bundle import quantised_twin
 from mammoqc.cpus import usable_cpus
 from mammoqc.errors import MammoqcError
 
@@ -22,7 +23,7 @@ CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 
 
 class Graph:
-    """A loaded graph with one batched input."""
+    """A loaded graph with one batched input. Any number of threads may call it at once."""
 
     def __init__(self, session: onnxruntime.InferenceSession, one_by_one: bool) -> None:
         self._session = session
@@ -30,15 +31,23 @@ class Graph:
         self._one_by_one = one_by_one
 
     def __call__(self, batch: Floats) -> list[Floats]:
-        parts = np.split(batch, len(batch)) if self._one_by_one else [batch]
-        outputs = [self._session.run(None, {self._input: part}) for part in parts]
+        if not self._one_by_one or len(batch) == 1:
+            return list(self._session.run(None, {self._input: batch}))
+        outputs = map(self, np.split(batch, len(batch)))
         return [np.concatenate(output) for output in zip(*outputs, strict=True)]
 
 
 class Runtime:
-    """Where graphs run."""
+    """Where graphs run, and how.
 
-    def __init__(self, provider: Provider = "cpu", threads: int | None = None) -> None:
+    A GPU runs float graphs, in batches. A CPU runs their 8-bit twins where a bundle has them, an
+    image at a time: it gains nothing from batches, and so no score depends on its neighbours.
+    """
+
+    def __init__(
+        self, provider: Provider = "cpu", threads: int | None = None, *, like_gpu: bool = False
+    ) -> None:
+        """`threads` work on each run of a graph."""
         if provider not in ("cpu", "cuda"):
             raise MammoqcError(f"the provider must be 'cpu' or 'cuda', not {provider!r}")
         if provider == "cuda" and CUDA not in onnxruntime.get_available_providers():
@@ -48,8 +57,11 @@ class Runtime:
             )
         self.provider = provider
         self.threads = threads or usable_cpus()
+        self.like_gpu = like_gpu or provider == "cuda"
 
     def load(self, path: Path) -> Graph:
+        if not self.like_gpu and quantised_twin(path).exists():
+            path = quantised_twin(path)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
@@ -64,5 +76,4 @@ class Runtime:
                 "It needs an NVIDIA GPU and driver, CUDA 13 and cuDNN 9."
             )
         session.disable_fallback()
-        # A CPU gains nothing from batches, and without them no score depends on its neighbours.
-        return Graph(session, one_by_one=not on_cuda)
+        return Graph(session, one_by_one=not self.like_gpu)

@@ -1,19 +1,21 @@
 """The scoring loop, the same under `serve` and under Celery.
 
-Files are fetched and decoded on threads, each with a decoder process. Whatever is ready is scored
-as one batch, so no image waits for a batch to fill, or for a neighbour that hangs its decoder.
+The loop claims jobs and saves results. Each job has a thread, which takes its file through a
+decoder process and then to the model. So no image waits for a neighbour that hangs its decoder.
 """
 
 import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
+
+import cv2
 
 import mammoqc
 from mammoqc.cpus import usable_cpus
@@ -34,18 +36,17 @@ POLL_SECONDS = 2  # finds the work of which no message came, and leases that ran
 _RETRY_SECONDS = 2
 _WORTH_RETRYING = {"decoder_crashed", "decoder_timeout", "unreadable_file"}
 
-Decoded = tuple[Mammogram | Unjudged, float]  # and the seconds that it took
-
 
 class Worker:
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._settings, self._stop = settings, stop
+        cv2.setNumThreads(1)  # each image has its own thread already
         cpus = max(usable_cpus() // settings.workers, 1)
         decoders = settings.decoders or max(cpus, 2)  # one that hangs leaves another
         self._decoders = DecoderPool(decoders, timeout=settings.decode_seconds)
-        self._threads = ThreadPoolExecutor(decoders, "fetch")
+        self._free_decoders = threading.Semaphore(decoders)
         # No job is claimed before a decoder has started: a kill meanwhile would count against it.
-        warming = self._threads.submit(self._decoders.read, Path(os.devnull))
+        warming = ThreadPoolExecutor(1).submit(self._decoders.read, Path(os.devnull))
         self.model = mammoqc.load(
             settings.model, provider=settings.provider, threads=settings.threads or cpus
         )
@@ -53,10 +54,12 @@ class Worker:
         self.storage = Storage(settings)
         warming.result()
         self._id = uuid.uuid4().hex
-        self._capacity = decoders + settings.batch_size
+        self._judge = self.model.batcher(self._score, settings.batch_size)
+        self._capacity = decoders + max(self._judge.capacity, settings.batch_size)
+        self._threads = ThreadPoolExecutor(self._capacity, "job")
         self._draining = threading.Lock()
-        self._held: dict[Future[Decoded], Job] = {}
-        self._fetching_since: dict[Job, float] = {}
+        self._held: dict[Future[Verdict], Job] = {}
+        self._busy_since: dict[Hashable, float] = {}
         self._progress = time.monotonic()
         self._paused_until = 0.0
 
@@ -113,64 +116,71 @@ class Worker:
                         seconds = self._settings.lease_seconds
                         claimed = jobs.claim(tx, room, seconds, idle=not self._held)
                     for job in claimed:
-                        self._held[self._threads.submit(self._decode, job)] = job
+                        self._held[self._threads.submit(self._work, job)] = job
             except Unavailable as error:
                 self._pause(error)
         return bool(self._held)
 
-    def _decode(self, job: Job) -> Decoded:
+    def _work(self, job: Job) -> Verdict:
         if job.attempts > (limit := self._settings.max_attempts):
             reason = f"A worker died each of the {limit} times that it held this image alone."
-            return Unjudged("failed", "worker_died", reason), 0
-        self._fetching_since[job] = started = time.monotonic()
+            return self._unjudged(Unjudged("failed", "worker_died", reason))
+        with self._free_decoders, self._watched(job):
+            started = time.monotonic()
+            image, seconds = self._decode(job), time.monotonic() - started
+        if isinstance(image, Unjudged):
+            return self._unjudged(image)
+        verdict = self._judge(image)
+        return replace(verdict, seconds={**verdict.seconds, "decode": seconds})
+
+    def _decode(self, job: Job) -> Mammogram | Unjudged:
         try:
             with self.storage.spool.fetch(job.spool_key) as path:
                 image = self._decoders.read(path)
             if isinstance(image, Unjudged) and image.status == "failed":
                 self.storage.check_spool()  # a mount that went away is not the file's fault
-            return image, time.monotonic() - started
+            return image
         except FileLost:
             self.storage.check_spool()
-            return Unjudged(
-                "failed", "file_lost", "The file is not in the spool. Send it again."
-            ), 0
-        finally:
-            del self._fetching_since[job]
+            return Unjudged("failed", "file_lost", "The file is not in the spool. Send it again.")
 
-    def _finish(self, ready: list[Future[Decoded]]) -> None:
-        decoded: dict[Job, Decoded] = {}
+    def _score(self, mammograms: list[Mammogram]) -> list[Verdict]:
+        with self._watched(threading.get_ident()):
+            return scoring.judge(self.model, mammograms)
+
+    def _unjudged(self, image: Unjudged) -> Verdict:
+        return Verdict(Result.unjudged(image, self.model.id))
+
+    @contextmanager
+    def _watched(self, step: Hashable) -> Iterator[None]:
+        self._busy_since[step] = time.monotonic()
+        try:
+            yield
+        finally:
+            del self._busy_since[step]
+
+    def _finish(self, ready: list[Future[Verdict]]) -> None:
+        verdicts: dict[Job, Verdict] = {}
         again: dict[Job, bool] = {}  # and whether it was tried
         for future in ready:
             job = self._held[future]
             try:
-                image, _ = future.result()
+                verdict = future.result()
             except Unavailable as error:
                 logs.failure("file_not_fetched", error, id=job.image_id)
                 self._pause_if_storage_is_away()
                 again[job] = False
                 continue
-            retry = isinstance(image, Unjudged) and image.reason_code in _WORTH_RETRYING
+            retry = verdict.result.reason_code in _WORTH_RETRYING
             if retry and job.attempts < self._settings.max_attempts:
                 logs.warning("decoder_failed", id=job.image_id, attempt=job.attempts)
                 again[job] = True
             else:
-                decoded[job] = future.result()
+                verdicts[job] = verdict
         if ready:
-            self._save(self._judge(decoded), again)
+            self._save(verdicts, again)
         for future in ready:
             del self._held[future]
-
-    def _judge(self, decoded: dict[Job, Decoded]) -> dict[Job, Verdict]:
-        mammograms = [image for image, _ in decoded.values() if isinstance(image, Mammogram)]
-        scored = iter(scoring.judge(self.model, mammograms) if mammograms else [])
-        verdicts = {}
-        for job, (image, seconds) in decoded.items():
-            if isinstance(image, Unjudged):
-                verdicts[job] = Verdict(Result.unjudged(image, self.model.id))
-            else:
-                verdict = next(scored)
-                verdicts[job] = replace(verdict, seconds={**verdict.seconds, "decode": seconds})
-        return verdicts
 
     def _save(self, verdicts: dict[Job, Verdict], again: dict[Job, bool]) -> None:
         """Outlast an outage of the database. Saving twice writes once: the job is gone."""
@@ -212,7 +222,7 @@ class Worker:
 
     def _keep(self, done: threading.Event) -> None:
         while not done.wait(self._settings.lease_seconds / 5):
-            oldest = min([self._progress, *self._fetching_since.copy().values()])
+            oldest = min([self._progress, *self._busy_since.copy().values()])
             if time.monotonic() - oldest > self._settings.stall_seconds:
                 logs.warning("worker_stalled")
                 os._exit(1)

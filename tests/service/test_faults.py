@@ -21,6 +21,7 @@ def marked(mark):
 
 def hold_worker(site, service):
     """Keep the worker inside the model until the function that this returns is called."""
+    assert service.settings["threads"] == 1  # or it would go on with other images
     response = service.post(marked("wait-at-gate"), wait=0.1)
     assert (response.status_code, response.json()["outcome"]) == (202, "unjudged")
     until((site.folder / "at-gate").exists)
@@ -29,9 +30,9 @@ def hold_worker(site, service):
 
 def test_a_poisonous_file_fails_with_its_reason_and_takes_no_other_with_it(site):
     service = site.serve(
-        module=POISONED, decode_seconds=3, lease_seconds=2, max_attempts=2, batch_size=16
+        module=POISONED, threads=1, decode_seconds=3, lease_seconds=2, max_attempts=2, batch_size=16
     )
-    _, release = hold_worker(site, service)  # so that all that follow share a batch
+    _, release = hold_worker(site, service)  # so that all that follow are held together
     expected = {
         "kill-worker": "worker_died",
         "sound": None,
@@ -59,7 +60,9 @@ def test_a_poisonous_file_fails_with_its_reason_and_takes_no_other_with_it(site)
 
 
 def test_a_broken_stalled_or_frozen_worker_is_replaced_and_no_image_is_blamed(site):
-    service = site.serve(module=POISONED, decode_seconds=7, stall_seconds=8, lease_seconds=2)
+    service = site.serve(
+        module=POISONED, threads=1, decode_seconds=7, stall_seconds=8, lease_seconds=2
+    )
     assert service.post(marked("break-model")).json()["status"] == "scored"
     assert len(service.events("worker_restarting")) == 1
 
@@ -76,7 +79,7 @@ def test_a_broken_stalled_or_frozen_worker_is_replaced_and_no_image_is_blamed(si
 
 
 def test_a_killed_service_recovers_its_work_and_its_counts(site):
-    service = site.serve(module=POISONED, lease_seconds=2, max_backlog=3)
+    service = site.serve(module=POISONED, threads=1, lease_seconds=2, max_backlog=3)
     service.post(to_bytes(image()))
     held, release = hold_worker(site, service)
     sent = [image(), image()]
@@ -112,7 +115,7 @@ def refuses(port):
 
 
 def test_sigterm_drains(site):
-    service = site.serve(module=POISONED, drain_seconds=100)
+    service = site.serve(module=POISONED, threads=1, drain_seconds=100)
     held, release = hold_worker(site, service)
     ds, family = image(), service.family()
     with ThreadPoolExecutor(1) as caller, Wire(service.dicom_port).associate() as wire:

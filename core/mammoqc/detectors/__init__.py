@@ -26,11 +26,13 @@ DETECTORS: dict[str, type[Detector]] = {
 class Panel:
     def __init__(self, settings: dict[str, dict[str, Any]], folder: Path, runtime: Runtime) -> None:
         require_known(settings, DETECTORS, folder)
-        self._detectors = [DETECTORS[name](own, folder, runtime) for name, own in settings.items()]
+        self.detectors = {
+            name: DETECTORS[name](own, folder, runtime) for name, own in settings.items()
+        }
 
     def measure(self, cases: Sequence[Case]) -> list[dict[str, Measurement]]:
         merged: list[dict[str, Measurement]] = [{} for _ in cases]
-        for detector in self._detectors if cases else ():
+        for detector in self.detectors.values() if cases else ():
             for so_far, more in zip(merged, detector.measure(cases), strict=True):
                 so_far.update(more)
         return merged
