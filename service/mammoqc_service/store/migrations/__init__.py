@@ -13,7 +13,7 @@ from mammoqc_service.errors import Unavailable
 from mammoqc_service.store.database import Database
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, revision: str = "head") -> None:
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
@@ -26,7 +26,7 @@ def migrate(database: Database) -> None:
                     "Upgrade mammoqc, or restore the backup made before the upgrade."
                 )
             config.attributes["connection"] = tx.connection
-            command.upgrade(config, "head")
+            command.upgrade(config, revision)
     except (Unavailable, DBAPIError, OSError) as error:
         cause = error.__cause__ or error
         reason = str(getattr(cause, "orig", cause)).splitlines()[0]
