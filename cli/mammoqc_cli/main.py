@@ -5,6 +5,7 @@ import sys
 import typer
 
 from mammoqc.errors import MammoqcError
+from mammoqc_cli.check_gpu import check_gpu
 from mammoqc_cli.demo import demo
 from mammoqc_cli.evaluation import commands as evaluation
 from mammoqc_cli.fetch import fetch_model
@@ -33,6 +34,7 @@ app.command()(calibrate)
 app.command()(starter)
 app.command()(demo)
 app.command()(fetch_model)
+app.command()(check_gpu)
 app.add_typer(evaluation)
 app.add_typer(service)
 app.add_typer(pull)
