@@ -56,11 +56,15 @@ def test_every_route_needs_its_scope(guarded):
             scopes = {scope for scope in SCOPES if status(bearer(scope)) != 403}
             assert "admin" in scopes
             allowed[operation["operationId"]] = scopes - {"admin"}
-    readers = {"read", "review"}
+    submitters, readers, reviewers = {"submit"}, {"read", "review"}, {"review"}
     assert {name: scopes for name, scopes in allowed.items() if scopes} == {
-        "submit_image": {"submit"},
+        **dict.fromkeys(["submit_image", "store_instances", "store_study"], submitters),
         **dict.fromkeys(["list_images", "get_image", "list_revisions", "get_study"], readers),
-        **dict.fromkeys(["get_preview", "get_heat"], {"review"}),  # noqa: RUF024
+        **dict.fromkeys(["get_worklist", "get_case", "get_review", "get_labels"], readers),
+        **dict.fromkeys(["get_overview", "list_sites", "list_devices"], readers),
+        **dict.fromkeys(["get_preview", "get_heat", "get_reconstruction"], reviewers),
+        **dict.fromkeys(["give_verdict", "withdraw_verdict"], reviewers),
+        "who_am_i": {"submit", "metrics", *readers},
         "get_metrics": {"metrics", *readers},
     }
 

@@ -1,0 +1,56 @@
+import httpx
+import numpy as np
+import pytest
+
+from tests.support.images import dataset
+from tests.support.service import Installation
+
+TOKENS = {
+    "ann": "review+submit",
+    "ben": "review",
+    "reader": "read",
+    "boss": "admin",
+    "sso": "review+proxy",
+}
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory, bundle):
+    """Every image that passes is drawn for a spot check."""
+    tokens = {name: f"the-secret-that-belongs-to-{name}" for name in TOKENS}
+    entries = ",".join(f"{name}:{TOKENS[name]}:{secret}" for name, secret in tokens.items())
+    with Installation(tmp_path_factory.mktemp("review"), model=bundle) as site:
+        service = site.serve(api_tokens=entries, review_sample_share=1)
+        service.tokens = tokens
+        service.http.headers["Authorization"] = f"Bearer {tokens['boss']}"
+        yield service
+
+
+@pytest.fixture
+def service(running):
+    """With no images. Its own client is the admin's."""
+    for image in running.results():
+        running.http.delete(f"/v1/images/{image['id']}").raise_for_status()
+    return running
+
+
+@pytest.fixture
+def client(service):
+    """`client("ann")` calls with her token."""
+    opened = []
+
+    def client(name, **headers):
+        headers["Authorization"] = f"Bearer {service.tokens[name]}"
+        opened.append(httpx.Client(base_url=service.url, headers=headers, trust_env=False))
+        opened[-1].timeout = service.http.timeout
+        return opened[-1]
+
+    yield client
+    for one in opened:
+        one.close()
+
+
+@pytest.fixture
+def blank():
+    """Makes an image that every model flags, as wrongly exposed."""
+    return lambda grey=0, **attributes: dataset(np.full((320, 256), grey, np.uint8), **attributes)

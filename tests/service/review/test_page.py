@@ -1,0 +1,226 @@
+"""The page, in the Chromium that is installed."""
+
+import csv
+import re
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.images import save
+from tests.support.senders import image, to_bytes
+from tests.support.servers import PATIENCE, program
+
+MARKUP = "<img src=x onerror=alert(1)><b>St Mary's & Co"
+FORMULA = '=HYPERLINK("http://x.example","<i>")'
+expect.set_options(timeout=1000 * PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def page(browser, service):
+    """The test fails on any script error, dialog, breach of the policy or outside request."""
+    faults = []
+
+    def logged(message):
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            faults.append(message.text)
+
+    def asked(request):
+        if not request.url.removeprefix("blob:").startswith(service.url):
+            faults.append(request.url)
+
+    with browser.new_context(base_url=service.url, viewport={"width": 1440, "height": 900}) as own:
+        page = own.new_page()
+        page.set_default_timeout(1000 * PATIENCE)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", logged)
+        page.on("request", asked)
+        yield page
+    assert faults == []
+
+
+def sign_in(page, secret, at="/"):
+    page.goto(at)
+    page.get_by_label("Token").fill(secret)
+    page.keyboard.press("Enter")
+
+
+def shows(page, result):
+    """Wait until this image is there to be judged."""
+    expect(page.locator("main[aria-busy=false] .facts").last).to_contain_text(result["id"])
+    expect(page).to_have_url(re.compile(result["id"]))
+
+
+def verdict(service, result):
+    review = service.http.get(f"/v1/images/{result['id']}/review").json()
+    return review["label"], review["category"]
+
+
+def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
+    hostile = {"InstitutionName": MARKUP, "Manufacturer": FORMULA, "AccessionNumber": "<u>A1</u>"}
+    files = [save(tmp_path / f"<b>{n}.dcm", blank(**hostile)) for n in range(3)]
+    files += [
+        save(tmp_path / "elsewhere.dcm", blank()),
+        save(tmp_path / "ok.dcm", image(**hostile)),
+    ]
+    (cut := tmp_path / "cut.dcm").write_bytes(to_bytes(image())[:-999])
+
+    sign_in(page, service.tokens["ann"])
+    expect(page.get_by_text("Nothing waits for a verdict")).to_be_visible()
+    page.get_by_role("link", name="Upload images").click()
+    page.locator("input[type=file]").set_input_files([*files, cut])
+    expect(page.locator(".summary")).to_have_text("4 flagged · 1 passed · 1 not checked")
+    expect(page.locator(".row .name").first).to_have_text("<b>0.dcm")
+
+    page.get_by_role("link", name="Worklist").click()
+    expect(page.locator(".card .badge")).to_have_text(["Exposure"] * 4 + ["Spot check"])
+    expect(page.locator(".card img")).to_have_count(5)
+    page.get_by_label("Failed").check()
+    expect(page.locator(".row .reason")).to_have_text(service.results(status="failed")[0]["reason"])
+    page.get_by_label("Flags").check()
+    page.get_by_role("combobox", name="Site").select_option(MARKUP)
+    expect(page.locator(".card .origin")).to_have_text([f"{MARKUP} · {FORMULA} Phantom 1"] * 4)
+
+    first, second, third = service.results(flagged=True, site=MARKUP)
+    [passed] = service.results(flagged=False)
+    page.locator(".card").first.click()
+    shows(page, first)
+    expect(page.locator(".facts dd").first).to_have_text("<u>A1</u>")
+    page.keyboard.press("c")
+    shows(page, second)
+    page.keyboard.press("n")
+    page.keyboard.type("-2+3 <script>cdu1</script>\n")  # its letters are no commands
+    page.keyboard.press("2")
+    shows(page, third)
+    page.keyboard.press("d")
+    shows(page, passed)
+    page.keyboard.press("c")  # there is no flag to confirm
+    expect(page.locator("#toast")).to_contain_text("This image passed")
+    page.keyboard.press("d")
+    expect(page.get_by_text("No image matches")).to_be_visible()
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export labels").click()
+    with download.value.path().open(newline="", encoding="utf-8") as file:
+        rows = {row["sop_instance_uid"]: row for row in csv.DictReader(file)}
+    assert {uid: (row["label"], row["category"], row["note"]) for uid, row in rows.items()} == {
+        first["sop_instance_uid"]: ("outlier", "incorrect_exposure", ""),
+        second["sop_instance_uid"]: ("outlier", "pacemaker", "'-2+3 <script>cdu1</script>"),
+        third["sop_instance_uid"]: ("inlier", "", ""),
+        passed["sop_instance_uid"]: ("inlier", "", ""),
+    }
+    assert {(row["site"], row["device"], row["reviewer"]) for row in rows.values()} == {
+        (MARKUP, f"'{FORMULA} Phantom 1", "token:ann")
+    }
+
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator(".tile b")).to_have_text(["80.0%", "67%", "1", "0 to 1"])
+    page.get_by_role("link", name=MARKUP).click()
+    expect(page.locator(".card")).to_have_count(4)
+    page.get_by_text("Confirmed: Pacemaker").click()
+    expect(page.locator(".history p")).to_have_text("-2+3 <script>cdu1</script>")
+    assert page.locator("main script, main u, dd *, img[src=x]").count() == 0
+
+
+def test_a_slip_is_undone_and_a_colleagues_image_passed_over(service, client, page, blank):
+    last, taken, first = (service.post(to_bytes(blank())).json() for _ in range(3))
+    sign_in(page, service.tokens["ann"])
+    expect(page.locator(".card")).to_have_count(3)
+    page.keyboard.press("s")
+    shows(page, first)
+    client("ben").put(f"/v1/images/{taken['id']}/review", json={"label": "uncertain"})
+    page.keyboard.down("d")
+    shows(page, last)
+    page.keyboard.down("d")  # still held
+    page.keyboard.up("d")
+    page.keyboard.press("Control+c")
+    page.keyboard.press("z")
+    shows(page, first)
+    expect(page.locator(".history b")).to_have_text(["Verdict withdrawn", "Dismissed"])
+    assert verdict(service, first) == verdict(service, last) == (None, None)
+
+    page.route("**/review", lambda route: route.abort())
+    page.keyboard.press("c")
+    expect(page.locator("#toast")).to_contain_text("Not saved")
+    page.unroute("**/review")
+    shows(page, first)
+    page.keyboard.press("c")
+    shows(page, last)
+    assert verdict(service, first) == ("outlier", "incorrect_exposure")
+
+
+def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
+    study = {"StudyInstanceUID": "1.2.3"}
+    other = service.post(to_bytes(image(ImageLaterality="R", **study))).json()
+    flag = service.post(to_bytes(blank(**study))).json()
+    sign_in(page, service.tokens["ben"], at="/#/images/1.2.3")  # a study opens at its flag
+    shows(page, flag)
+
+    frame = page.locator("img.preview").bounding_box()
+    assert frame["height"] / frame["width"] == pytest.approx(320 / 256, abs=0.01)
+    x, y, width, height = (side * frame["width"] / 256 for side in flag["hints"][0]["box"])
+    expected = {"x": frame["x"] + x, "y": frame["y"] + y, "width": width, "height": height}
+    assert page.locator(".box").bounding_box() == pytest.approx(expected, abs=1)
+    for key, layer in (("h", "img.heat"), ("b", ".box")):
+        expect(page.locator(layer)).to_be_visible()
+        page.keyboard.press(key)
+        expect(page.locator(layer)).to_be_hidden()
+    page.keyboard.press("+")
+    assert page.locator("img.preview").bounding_box()["width"] > 1.4 * frame["width"]
+
+    expect(page.locator(".study b")).to_have_text(["R MLO", "L MLO"])
+    page.keyboard.press("v")
+    shows(page, other)
+    expect(page.locator("img.heat")).to_be_hidden()
+    page.keyboard.press("r")
+    expect(page.get_by_alt_text("reconstruction")).not_to_have_js_property("naturalWidth", 0)
+
+    service.sql("DELETE FROM previews")
+    page.reload()
+    expect(page.get_by_text("The preview has expired")).to_be_visible()
+    page.keyboard.press("4")
+    expect(page.locator(".history b")).to_have_text("Missed: Paddle")
+
+
+def test_links_tokens_and_errors(service, page, blank):
+    flag = service.post(to_bytes(blank(InstitutionName="A&B #1", AccessionNumber="A123"))).json()
+    service.post(to_bytes(blank()))
+    from_grafana = f"/#/?site={quote('A&B #1')}&device=&category=incorrect_exposure"
+    sign_in(page, "not-a-token-of-this-service", at=from_grafana)
+    expect(page.get_by_role("alert")).to_have_text("The service does not know that token.")
+    page.get_by_label("Token").fill(service.tokens["reader"])
+    page.keyboard.press("Enter")
+    expect(page.locator(".card")).to_have_count(1)
+    page.get_by_text("No access to pictures").click()
+    shows(page, flag)
+    expect(page.locator(".judging, img.preview")).to_have_count(0)
+    expect(page.get_by_text("A123", exact=True)).to_have_count(0)
+
+    for place, says in (("images/gone", "no such image"), ("upload", "needs the scope")):
+        page.goto(f"/#/{place}")
+        expect(page.locator(".notice")).to_contain_text(says)
+    page.route("**/v1/overview*", lambda route: route.abort())
+    page.goto("/#/overview")
+    expect(page.get_by_role("alert")).to_contain_text("The service cannot be reached")
+    page.unroute("**/v1/overview*")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_the_browser_itself_refuses_to_parse_text_as_markup(page):
+    policy = page.goto("/").headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+    with page.context.new_page() as probe:  # apart, as the refusal is logged as an error
+        probe.goto("/")
+        attempt = "() => { try { document.body.innerHTML = '<b>' } catch (e) { return e.name } }"
+        assert probe.evaluate(attempt) == "TypeError"
