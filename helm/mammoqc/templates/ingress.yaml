@@ -1,0 +1,30 @@
+{{- with .Values.ingress }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "mammoqc.metadata" (list $ "http") | nindent 2 }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  tls:
+    - hosts: [{{ quote .host }}]
+      {{- with .tlsSecretName }}
+      secretName: {{ quote . }}
+      {{- end }}
+  rules:
+    - host: {{ quote .host }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service:
+                name: {{ include "mammoqc.name" $ }}-http
+                port: {name: http}
+{{- end }}
+{{- end }}
