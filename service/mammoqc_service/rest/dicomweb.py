@@ -1,5 +1,151 @@
-"""Dicomweb."""
+"""DICOMweb's Store transaction, STOW-RS (PS3.18 section 10.5)."""
 
-from fastapi import APIRouter
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Annotated, Any, Literal
 
-router = APIRouter()
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+from starlette.concurrency import run_in_threadpool
+
+from mammoqc_service.dicom.identity import Identity
+from mammoqc_service.errors import TooLarge
+from mammoqc_service.intake import Origin
+from mammoqc_service.rest import stow_response, upload
+from mammoqc_service.rest.common import Parts, Problem, Service, StudyUid, Submitter, problems
+from mammoqc_service.rest.stow import Endless, Failure, Part, Store
+from mammoqc_service.settings import MB
+from mammoqc_service.storage import free_bytes
+from mammoqc_service.store import jobs
+from mammoqc_service.store.audit import Actor
+from mammoqc_service.store.jobs import Priority
+
+# A backfill runs only this far ahead of the workers, so that it cannot fill the spool.
+BULK_AHEAD = 200
+_HOLD_SECONDS = 10
+_RETRY = {"Retry-After": "10"}
+
+_DICOM = "application/dicom"
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_BODY = {
+    "requestBody": {
+        "required": True,
+        "description": "DICOM files, one in each part",
+        "content": {f'multipart/related; type="{_DICOM}"': _FILE, _DICOM: _FILE},
+    }
+}
+_MODULE: dict[str, Any] = {"content": {stow_response.JSON: {}, stow_response.XML: {}}}
+
+router = APIRouter(
+    prefix="/dicom-web",
+    tags=["DICOMweb"],
+    default_response_class=Response,
+    responses={
+        **problems(401, 403, 404, 408, 413, 422, 503),
+        200: {"description": "Every instance is durable", **_MODULE},
+        202: {"description": "Some are durable, and the body names those that failed", **_MODULE},
+        400: {"description": "The body is empty, malformed or cut short", "model": Problem},
+        406: {"description": "Accept allows neither JSON nor XML", "model": Problem},
+        409: {"description": "None was stored, and the body says why", **_MODULE},
+        415: {"description": "The body is not of DICOM files", "model": Problem},
+        429: {"description": "Enough bulk images wait. Try again later.", "model": Problem},
+    },
+)
+Rank = Annotated[Literal["live", "bulk"], Query(description="Bulk images are scored last")]
+
+
+@router.post("/studies", openapi_extra=_BODY)
+async def store_instances(
+    request: Request, service: Service, actor: Submitter, priority: Rank = "live"
+) -> Response:
+    """Store instances of any studies. Sending them again is harmless."""
+    return await _store(request, service, actor, priority, None)
+
+
+@router.post("/studies/{study_instance_uid}", openapi_extra=_BODY)
+async def store_study(
+    request: Request,
+    service: Service,
+    actor: Submitter,
+    study_instance_uid: StudyUid,
+    priority: Rank = "live",
+) -> Response:
+    """Store instances of this study. Those of another fail."""
+    return await _store(request, service, actor, priority, study_instance_uid)
+
+
+async def _store(
+    request: Request, service: Parts, actor: Actor, priority: str, study: str | None
+) -> Response:
+    boundary = _boundary(request, service)
+    if not (media_type := stow_response.negotiate(request.headers.get("accept", ""))):
+        raise HTTPException(406, f"Accept {stow_response.JSON} or {stow_response.XML}.")
+    origin = Origin("dicomweb", actor, Priority[priority.upper()])
+    if origin.priority == Priority.BULK:
+        await _wait_for_room(service)
+
+    parts: list[Part] = []
+    try:
+        with closing(Store(service.intake, origin, study, boundary)) as store:
+            parts = store.parts
+            async for chunk in upload.chunks(request, service.storage.settings.idle_seconds):
+                await run_in_threadpool(store.write, chunk)
+            await run_in_threadpool(store.finish)
+    except FormParserError:
+        if all(part.failure for part in parts):
+            raise HTTPException(400, "The body is empty, malformed or cut short.") from None
+        parts.append(Part(Identity(), Failure.CANNOT_UNDERSTAND))
+    except Endless:
+        if boundary:  # for the parts that may have followed
+            parts.append(Part(Identity(), Failure.TOO_LARGE))
+    status = _status(parts)
+    body = await run_in_threadpool(stow_response.render, parts, media_type)
+    return Response(body, status, _RETRY if status == 503 else None, media_type)
+
+
+def _boundary(request: Request, service: Parts) -> bytes | None:
+    """None if the body is a single file."""
+    kind, options = parse_options_header(request.headers.get("content-type"))
+    of_files = options.get(b"type", _DICOM.encode()).lower() == _DICOM.encode()
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise HTTPException(415, "Send the body without a Content-Encoding.")
+    if kind == b"multipart/related" and of_files:
+        if not options.get(b"boundary"):
+            raise HTTPException(400, "The Content-Type has no boundary.")
+        return options[b"boundary"]
+    if kind != _DICOM.encode():
+        raise HTTPException(415, f'Send multipart/related; type="{_DICOM}", or one {_DICOM}.')
+    limit = service.storage.settings.max_image_mb
+    if int(request.headers.get("content-length", 0)) > limit * MB:
+        service.storage.count_refusal("dicomweb", "too_large")
+        raise TooLarge(f"the image is larger than {limit} MB")
+    return None
+
+
+async def _wait_for_room(service: Parts) -> None:
+    """Leave the body unread meanwhile, which holds the sender to the workers' pace."""
+    settings = service.storage.settings
+
+    def has_room() -> bool:
+        with service.database.read() as tx:
+            waiting = jobs.backlog(tx, Priority.BULK)
+        tight = free_bytes(service.storage.spool.incoming) < 2 * settings.min_free_mb * MB
+        return waiting < (1 if tight else min(BULK_AHEAD, settings.max_backlog))
+
+    deadline = time.monotonic() + min(_HOLD_SECONDS, settings.idle_seconds)
+    while not await run_in_threadpool(has_room):
+        if service.stop.is_set() or time.monotonic() > deadline:
+            raise HTTPException(429, "Enough images wait to be scored.", {"Retry-After": "1"})
+        await asyncio.sleep(0.25)
+
+
+def _status(parts: Sequence[Part]) -> int:
+    failures = {part.failure for part in parts}
+    if None in failures:
+        return 200 if len(failures) == 1 else 202
+    if Failure.OUT_OF_RESOURCES in failures:
+        return 503  # senders try again after this, and give up after a 409
+    return 413 if failures == {Failure.TOO_LARGE} else 409

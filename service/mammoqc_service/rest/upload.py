@@ -36,7 +36,7 @@ async def receive(request: Request, incoming: Incoming, settings: Settings) -> N
     kind, options = parse_options_header(request.headers.get("content-type"))
     try:
         form = _Form(options.get(b"boundary"), incoming) if kind.startswith(b"multipart/") else None
-        async for chunk in _chunks(request, settings.idle_seconds):
+        async for chunk in chunks(request, settings.idle_seconds):
             await run_in_threadpool((form or incoming).write, chunk)
         if form and not form.ended:
             raise FormParserError
@@ -46,7 +46,7 @@ async def receive(request: Request, incoming: Incoming, settings: Settings) -> N
         raise HTTPException(400, "The request holds no file, or an empty one.")
 
 
-async def _chunks(request: Request, idle_seconds: float) -> AsyncIterator[bytes]:
+async def chunks(request: Request, idle_seconds: float) -> AsyncIterator[bytes]:
     stream = request.stream()
     try:
         while chunk := await asyncio.wait_for(anext(stream, b""), idle_seconds):
