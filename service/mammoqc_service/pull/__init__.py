@@ -1,0 +1,1 @@
+"""`mammoqc pull`: fetching a range of dates from a PACS. See docs/backfill.md."""
