@@ -3,11 +3,13 @@
     python -m benchmarks.review_scale [--images 4000000] [--postgresql]
 
 The rows are written by SQL: 1,100 images a day from 20 devices, 2% flagged and 0.5% drawn for a
-spot check, of which all but the newest have a verdict. Each time is the best of seven.
+spot check, of which all but the newest have a verdict. Each time is the best of seven. On
+SQLite it is processor time, which other work on the machine does not stretch.
 """
 
 import argparse
 import tempfile
+import time
 import timeit
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
@@ -86,9 +88,10 @@ def measure(database: Database) -> dict[str, float]:
     tasks = {name: partial(first_page, filters=filters) for name, filters in LISTS.items()}
     for name, since in OVERVIEWS.items():
         tasks[name] = partial(overview.overview, by="device", since=since, until=None, equal={})
+    clock = time.process_time if database.file else time.perf_counter
     with database.read() as tx:
         return {
-            name: min(timeit.repeat(partial(task, tx), number=1, repeat=7))
+            name: min(timeit.repeat(partial(task, tx), timer=clock, number=1, repeat=7))
             for name, task in tasks.items()
         }
 

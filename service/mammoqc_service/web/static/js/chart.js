@@ -30,8 +30,15 @@ export function chart(title, points, top) {
   return el(
     "figure.chart",
     el("figcaption", title),
-    el(".y", [top, top / 2, 0].map((tick) => el("span", percent(tick, top < 0.02 ? 1 : 0)))),
+    el(
+      ".y",
+      [top, top / 2, 0].map((tick) => el("span", percent(tick, top < 0.02 ? 1 : 0))),
+    ),
     bars(points, top, title),
-    el(".x", { style: { width } }, [...ends].map((label) => el("span", label))),
+    el(
+      ".x",
+      { style: { width } },
+      [...ends].map((label) => el("span", label)),
+    ),
   );
 }

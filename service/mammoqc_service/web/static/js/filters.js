@@ -17,7 +17,11 @@ export function tabs(name, title, choices, value) {
     ".tabs",
     { role: "radiogroup", "aria-label": title },
     choices.map(([key, ...content]) =>
-      el("label", el("input", { type: "radio", name, value: key, checked: key === chosen }), content),
+      el(
+        "label",
+        el("input", { type: "radio", name, value: key, checked: key === chosen }),
+        content,
+      ),
     ),
   );
 }

@@ -26,7 +26,11 @@ export function findings({ result, review, accession_number }, pool) {
     facts(result, accession_number),
     result.status === "scored" && detectors(result),
     result.warnings.length > 0 &&
-      el("section", el("h3", "Warnings"), result.warnings.map((text) => el("p.warning", text))),
+      el(
+        "section",
+        el("h3", "Warnings"),
+        result.warnings.map((text) => el("p.warning", text)),
+      ),
   ];
 }
 
@@ -106,5 +110,7 @@ function history(verdicts) {
       el("span", `${person(verdict.reviewer)}, ${moment(verdict.reviewed_at)}`),
       verdict.note && el("p", verdict.note),
     );
-  return verdicts.length > 0 && el("section", el("h3", "Verdicts"), el("ol.history", verdicts.map(item)));
+  return (
+    verdicts.length > 0 && el("section", el("h3", "Verdicts"), el("ol.history", verdicts.map(item)))
+  );
 }

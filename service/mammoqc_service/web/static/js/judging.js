@@ -87,7 +87,8 @@ export function judging({ result, review }, moveOn, signal) {
     return keyButton(selector, key, text, { onclick, "aria-current": standing && "true" });
   }
   // On an image that passed, "confirm" could be taken for agreeing with the pass.
-  if (!flagged) commands.c = () => toast("error", "This image passed. Press D, or 1 to 9 for a miss.");
+  if (!flagged)
+    commands.c = () => toast("error", "This image passed. Press D, or 1 to 9 for a miss.");
 
   const node = el(
     "section.judging",

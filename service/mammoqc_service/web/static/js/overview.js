@@ -78,7 +78,11 @@ function tiles(total) {
   const decided = counted(confirmed + dismissed, "decided flag");
   return el(
     ".tiles",
-    tile("Flag rate", percent(total.flag_rate), `${number(flagged)} of ${counted(scored, "image")}`),
+    tile(
+      "Flag rate",
+      percent(total.flag_rate),
+      `${number(flagged)} of ${counted(scored, "image")}`,
+    ),
     tile("Confirmed rate", percent(total.confirmed_rate, 0), `${number(confirmed)} of ${decided}`),
     tile("Not yet judged", number(open), `of ${counted(flagged, "flag")}`),
     tile("Missed outliers", ...misses(total)),
@@ -104,18 +108,34 @@ function table({ groups, periods }, { by, ...filters }) {
     ["Flag rate", (group) => percent(group.flag_rate)],
     ["", (group) => el(".flags", bars(flagRates(group, periods), top, "Flag rate over time"))],
     ["Confirmed", (group) => percent(group.confirmed_rate, 0)],
-    ["", (group) => el(".confirmed", bars(confirmedRates(group, periods), 1, "Confirmed over time"))],
-    !byCategory && ["Missed", (group) => (group.checked ? `${group.missed} of ${group.checked}` : "–")],
+    [
+      "",
+      (group) => el(".confirmed", bars(confirmedRates(group, periods), 1, "Confirmed over time")),
+    ],
+    !byCategory && [
+      "Missed",
+      (group) => (group.checked ? `${group.missed} of ${group.checked}` : "–"),
+    ],
   ].filter(Boolean);
   const row = (group) => {
     const href = link("", { ...filters, [by]: group.name, state: "any" });
     const name = el("a", { href }, byCategory ? categoryName(group.name) : group.name);
-    return el("tr", el("th", { scope: "row" }, name), columns.map(([, cell]) => el("td", cell(group))));
+    return el(
+      "tr",
+      el("th", { scope: "row" }, name),
+      columns.map(([, cell]) => el("td", cell(group))),
+    );
   };
   const titles = [byCategory ? "First hint" : by, ...columns.map(([title]) => title)];
   return el(
     "table",
-    el("thead", el("tr", titles.map((title) => el("th", title)))),
+    el(
+      "thead",
+      el(
+        "tr",
+        titles.map((title) => el("th", title)),
+      ),
+    ),
     el("tbody", groups.map(row)),
   );
 }

@@ -20,7 +20,10 @@ export async function viewer({ result, frame }, signal) {
     loadPicture(preview, result.id, "preview", signal),
     loadPicture(heat, result.id, "heat", signal),
   ]);
-  const boxes = el(".boxes", result.hints.filter((hint) => hint.box).map((hint) => box(hint, frame)));
+  const boxes = el(
+    ".boxes",
+    result.hints.filter((hint) => hint.box).map((hint) => box(hint, frame)),
+  );
   const panes = [
     el(".pane", el(".frame", preview, heat, boxes)),
     el(".pane", { hidden: true }, el(".frame", rebuilt), el("p.caption", REBUILT)),
