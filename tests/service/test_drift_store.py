@@ -160,6 +160,16 @@ def test_senders_cannot_grow_the_labels_or_the_tables(open_intake):
     assert not stored(storage, sa.select(samples).filter_by(watched=None))
 
 
+def test_a_past_visitor_makes_room_for_a_new_device_and_a_silent_one_does_not(open_intake):
+    storage = open_intake(max_devices=2).storage
+    for device, days_ago in [("Broken", 62), ("Broken", 61), ("Broken", 60), ("Visitor", 40)]:
+        score(storage, one_image(), device, days_ago=days_ago)
+    assert devices(storage).keys() == {"Broken", "Visitor"}
+    score(storage, one_image(), "A")
+    score(storage, one_image(), "B")
+    assert devices(storage).keys() == {"Broken", "A"}
+
+
 def test_a_counter_starts_at_zero_or_says_when_it_began(open_intake):
     storage = open_intake().storage
 

@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -26,6 +27,7 @@ from mammoqc_service.store.schema import images
 
 _BATCH = 200
 _MOST_BATCHES = 10  # in a round, for the rest of upkeep waits too
+_VISIT = timedelta(days=30)
 _FACTS = images.c.site, images.c.device, images.c.study_instance_uid, images.c.received_at
 _SAMPLES = sa.select(samples, *_FACTS).join(images).order_by(samples.c.seq)
 _WAITING = _SAMPLES.where(samples.c.watched.is_(None))
@@ -123,11 +125,20 @@ def _device(tx: Transaction, id: str) -> Row | None:
 
 def _enrol(tx: Transaction, id: str, first: Row, room: int) -> Row | None:
     if tx.scalar(sa.select(sa.func.count()).select_from(watched)) >= room:
-        return None
+        if not (visitor := _visitor(tx)):
+            return None
+        forget(tx, visitor)
     blank = {"site_label": "", "days": "[]", "finding": "{}", "baseline": "{}"}
     row = {"id": id, "device": first.device, "first_seen": first.received_at, **blank}
     tx.run(sa.insert(watched), row)
     return _device(tx, id)
+
+
+def _visitor(tx: Transaction) -> str | None:
+    """A device that came briefly and long ago, as with another hospital's earlier images."""
+    gone = sa.select(watched.c.id, watched.c.days).where(watched.c.last_seen < tx.now - _VISIT)
+    rows = tx.run(gone.order_by(watched.c.last_seen)).all()
+    return next((row.id for row in rows if len(json.loads(row.days)) < silence.LEAST_DAYS), None)
 
 
 def _load(tx: Transaction, device: Row) -> Tracker:
