@@ -35,14 +35,13 @@ from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import Split, distinct, split_by_patient
 from mammoqc_training.train import fit_detectors
 
-# The CVAE and the bank are cut down so that the package's own files stay under 10 MB.
+# The CVAE is cut down so that the package's own files stay under 10 MB.
 SETTINGS = {
     "epochs": 40,
     "batch_size": 32,
     "network": {"height": 256, "width": 128, "latent": 64},
     "teaching": {
         "simulations": 4000,
-        "bank": 9500,
         "suspect_share": 0.02,
         "whole_frames": False,
         "leave_out": ["arm"],

@@ -11,6 +11,7 @@ from mammoqc.detectors.patches import NOVEL_PATCHES, worst
 from mammoqc.progress import tracked
 from mammoqc.scene import PLAIN_FEATURES
 from mammoqc_export.backbone import WIDTH
+from mammoqc_export.bank import as_stored
 from mammoqc_training.teaching.examples import Example
 
 DIMENSIONS = 192  # principal components
@@ -51,8 +52,7 @@ def fit_bank(examples: Sequence[Example], size: int, seed: int) -> Bank:
     projection[DEEPEST] = np.linalg.eigh(deepest.T @ deepest)[1][:, -DIMENSIONS:]
 
     space = Bank(mean, projection, np.empty(0), np.empty(0))
-    halved = space.embed(features).astype(np.float16)  # as the bundle stores them
-    return Bank(mean, projection, halved.astype(np.float32), patients[chosen])
+    return Bank(mean, projection, as_stored(space.embed(features)), patients[chosen])
 
 
 def novelty_of(examples: Sequence[Example], bank: Bank) -> Floats:
