@@ -77,12 +77,12 @@ def page(
     limit: int,
 ) -> tuple[list[ImageResult], int | None]:
     """Newest first, with the number to continue `before`."""
-    query = _latest().where(_DISTINCT, *(images.c[name] == value for name, value in equal.items()))
-    seq = images.c.seq
-    if category is not None:
+    query, seq, columns = _latest().where(_DISTINCT), images.c.seq, dict(images.c.items())
+    if category is not None:  # that table's indexes then give the rows, and their order
         query = query.join(categories, categories.c.image == seq)
         query = query.where(categories.c.category == category)
-        seq = categories.c.image  # its index then gives the order
+        seq, columns = categories.c.image, columns | dict(categories.c.items())
+    query = query.where(*(columns[name] == value for name, value in equal.items()))
     if since is not None:
         recent = images.c.received_at >= since
         first = sa.select(images.c.seq).where(recent).order_by(images.c.received_at, images.c.seq)

@@ -19,6 +19,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+ORIGINS = ("site", "device")
 metadata = sa.MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -71,6 +72,13 @@ images = sa.Table(
     sa.Column("model", sa.Text),
     sa.Column("finished_at", Moment, index=True),
     *(sa.Index(None, column, "seq") for column in ("status", "flagged", "site", "device")),
+    # A pair of filters that matches little must not walk through all that one of them matches.
+    *(
+        sa.Index(None, origin, other, "seq")
+        for origin in ORIGINS
+        for other in ("status", "flagged")
+    ),
+    sa.Index(None, "device", "site", "seq"),
     index_where_set("same_as", "same_as"),
     index_where_set("spool_key", "spool_key"),
     index_where_set("spool_key", "status", "finished_at"),
@@ -107,7 +115,9 @@ categories = sa.Table(
     metadata,
     image_key(),
     sa.Column("category", sa.Text, primary_key=True),
+    *(sa.Column(origin, sa.Text) for origin in ORIGINS),  # copied from the image, to filter by
     sa.Index(None, "category", "image"),
+    *(sa.Index(None, origin, "category", "image") for origin in ORIGINS),
 )
 
 # Of the latest scored result. The pictures cover the whole frame, in the stored orientation.
