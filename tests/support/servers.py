@@ -38,8 +38,9 @@ def until(condition, seconds=PATIENCE, ignore=()):
 
 def free_port():
     """Below the range of outgoing connections, so that it is still free for a restart."""
+    share = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8  # none is another's
     while True:
-        port = random.SystemRandom().randrange(20000, 32000)
+        port = random.SystemRandom().randrange(20000 + share, 32000, 8)
         if port not in _given_ports:
             with suppress(OSError), socket.create_server(("127.0.0.1", port)):
                 _given_ports.add(port)
