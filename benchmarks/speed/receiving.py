@@ -1,0 +1,82 @@
+"""C-STORE from DCMTK's storescu: to DCMTK's storescp, and to our listener with no worker."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from benchmarks.speed.files import UNCOMPRESSED, Files, copies
+from mammoqc_service.dicom.listener import Listener
+from mammoqc_service.intake import Intake
+from mammoqc_service.network import listen
+from mammoqc_service.settings import Settings
+from mammoqc_service.storage import Storage
+from tests.support.senders import dcmtk, dcmtk_program
+from tests.support.servers import free_port, until
+
+IMAGES, ROUNDS = 20, 5
+
+
+def measure(files: Files, folder: Path) -> list[dict[str, object]]:
+    images = copies(files[UNCOMPRESSED][0], folder / "copies", IMAGES)
+    receivers = {"storescp": _storescp, "mammoqc": _unsynced, "mammoqc, with fsync": _listener}
+    rounds = [
+        {name: _time(receiver, images, folder) for name, receiver in receivers.items()}
+        for _ in range(ROUNDS)
+    ]
+    return [
+        {
+            "Receiver": name,
+            "ms an image": 1000 * median(times[name] for times in rounds),
+            "Times storescp's": median(times[name] / times["storescp"] for times in rounds),
+        }
+        for name in receivers
+    ]
+
+
+def send(port: int, images: list[Path]) -> None:
+    dcmtk("storescu", port, *images).check_returncode()
+
+
+def _time(receiver, images: list[Path], folder: Path) -> float:
+    with TemporaryDirectory(dir=folder) as own, receiver(Path(own)) as port:
+        until(lambda: dcmtk("echoscu", port).returncode == 0)
+        os.sync()
+        started = time.monotonic()
+        send(port, images)
+        return (time.monotonic() - started) / len(images)
+
+
+@contextmanager
+def _storescp(folder: Path) -> Iterator[int]:
+    port = free_port()
+    command = [dcmtk_program("storescp"), "--max-pdu", "131072", "-od", folder, str(port)]
+    with subprocess.Popen(command, env=os.environ | {"TCP_NODELAY": "1"}) as process:
+        try:
+            yield port
+        finally:
+            process.kill()
+
+
+@contextmanager
+def _listener(folder: Path) -> Iterator[int]:
+    port, storage = free_port(), Storage(Settings(data_dir=folder))
+    listener = Listener(listen("127.0.0.1", port, "dicom_port"), Intake(storage, lambda: None))
+    listener.start()
+    try:
+        yield port
+    finally:
+        listener.close()
+        storage.database.close()
+
+
+@contextmanager
+def _unsynced(folder: Path) -> Iterator[int]:
+    """As storescp, it leaves the file in the page cache. The database still syncs."""
+    with patch("os.fsync"), _listener(folder) as port:
+        yield port

@@ -1,0 +1,131 @@
+"""`mammoqc serve` with its defaults, on every core, against the baseline on every core."""
+
+import multiprocessing
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+from pydicom import dcmread, uid
+
+import mammoqc
+from benchmarks.speed.baseline import Baseline
+from benchmarks.speed.clock import Clock
+from benchmarks.speed.files import JPEG_2000, JPEG_LOSSLESS, UNCOMPRESSED, Files, copies
+from mammoqc.cpus import usable_cpus
+from tests.support.senders import Wire, data_set, dcmtk
+from tests.support.servers import until
+from tests.support.service import Installation, Role
+
+IMAGES, LONE_IMAGES, STARTS = 120, 9, 3
+PROPOSALS = {UNCOMPRESSED: [], JPEG_LOSSLESS: ["-xs"], JPEG_2000: ["-xv"]}
+
+
+def measure(files: Files, bundle: Path, folder: Path) -> tuple[list[dict[str, object]], ...]:
+    with Installation(folder, model=bundle) as site:
+        service = site.role("serve")
+        starts = [_start(service) for _ in range(STARTS)]
+        latency = _lone(service, files[UNCOMPRESSED][0], bundle)
+        rates = [_sustained(service, kind, files[kind], folder) for kind in PROPOSALS]
+        worker = service.local_worker()
+        figures = {
+            **latency,
+            "The worker's peak memory, MB": _peak_mb(worker),
+            "With the peak of each of its decoders": sum(
+                map(_peak_mb, [worker, *worker.children()])
+            ),
+            "From starting `serve` to ready, ms": 1000 * median(starts),
+            "`mammoqc --help`, ms": 1000 * median(_help() for _ in range(STARTS)),
+        }
+    return rates, [{"Figure": name, "Value": value} for name, value in figures.items()]
+
+
+def _start(service: Role) -> float:
+    if service.process:
+        service.stop()
+    started = time.monotonic()
+    service.start()
+    until(lambda: service.http.get("/readyz").is_success)
+    return time.monotonic() - started
+
+
+def _help() -> float:
+    started = time.monotonic()
+    subprocess.run([sys.executable, "-m", "mammoqc_cli", "--help"], capture_output=True, check=True)
+    return time.monotonic() - started
+
+
+def _lone(service: Role, file: Path, bundle: Path) -> dict[str, float]:
+    """From the first byte sent until a caller who waits has the result."""
+    model, ds, rounds = mammoqc.load(bundle), dcmread(file), []
+    for _ in range(LONE_IMAGES):
+        ds.SOPInstanceUID = uid.generate_uid()
+        data = data_set(ds)
+        with Wire(service.dicom_port).associate() as wire:
+            time.sleep(0.5)
+            started = time.monotonic()
+            wire.store(data, ds.SOPInstanceUID)
+            received = time.monotonic()
+            service.result(ds.SOPInstanceUID)
+            answered = time.monotonic()
+        model.score(file)
+        rounds.append((received - started + time.monotonic() - answered, answered - started))
+    return {
+        "A lone image: receiving it, and scoring it in Python, ms": 1000
+        * median(needed for needed, _ in rounds),
+        "A lone image: until its result, ms": 1000 * median(taken for _, taken in rounds),
+        "Their ratio": median(taken / needed for needed, taken in rounds),
+    }
+
+
+def _sustained(service: Role, kind: str, paths: list[Path], folder: Path) -> dict[str, object]:
+    """storescu shares the cores with the service. The baseline reads its files from the disk."""
+    with TemporaryDirectory(dir=folder) as own:
+        images = [
+            copy
+            for i, path in enumerate(paths)
+            for copy in copies(path, Path(own, str(i)), IMAGES // len(paths))
+        ]
+        plain = _baseline_rate(images[::4])
+        started = time.time()
+        dcmtk("storescu", service.dicom_port, *images, options=PROPOSALS[kind]).check_returncode()
+        while service.metric("backlog"):
+            time.sleep(1)
+    results = service.results()[: len(images)]
+    if any(result["status"] != "scored" for result in results):
+        raise SystemExit("an image was not scored")
+    finished = max(datetime.fromisoformat(result["finished_at"]) for result in results)
+    ours = len(images) / (finished.timestamp() - started)
+    return {
+        "Files": kind,
+        "Baseline, images a second": plain,
+        "The service": ours,
+        "Times as many": ours / plain,
+    }
+
+
+def _baseline_rate(images: list[Path]) -> float:
+    cores = usable_cpus()
+    with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_score_plainly, images[: 3 * cores]))  # imports and warms up
+        started = time.monotonic()
+        list(pool.map(_score_plainly, images))
+        return len(images) / (time.monotonic() - started)
+
+
+_baseline = cache(Baseline)
+
+
+def _score_plainly(path: Path) -> list[float]:
+    return _baseline().score(path, Clock())
+
+
+def _peak_mb(process: psutil.Process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
