@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mammoqc.arrays import Floats
 from mammoqc.calibration import UNNAMED, Calibration, Device, Raws, shifted, to_scores
 from mammoqc.fusion import Fusion
+from mammoqc.profile import Signals, profile
 from mammoqc.scale import LAST_KNOT, Scale
 
 PRIOR_PATIENTS = 6  # a device with this many is trusted as much as the pool
@@ -31,6 +32,8 @@ class Sample:
     raws: Raws
     device: str | None
     patient: str
+    signals: Signals = field(default_factory=dict)
+    inlier: bool = False  # a reviewer says so, and it is never set aside as an outlier
 
 
 def fit_calibration(
@@ -48,7 +51,8 @@ def fit_calibration(
     sound = sound if _patients(sound) >= REFERENCE_PATIENTS else list(samples)
 
     # Outliers would pull a small device's level up and so hide themselves: set them aside first.
-    outliers = _outliers([shifted(sample.raws, None) for sample in sound], fusion.smooth)
+    vouched = {i for i, sample in enumerate(sound) if sample.inlier}
+    outliers = _outliers([shifted(sample.raws, None) for sample in sound], fusion.smooth) - vouched
     kept = [sample for i, sample in enumerate(sound) if i not in outliers]
     devices = {
         device: Device(
@@ -56,13 +60,14 @@ def fit_calibration(
             patients=_patients(group),
             shifts={} if suspect[device] else _shifts(device, kept, fusion.smooth),
             suspect=suspect[device],
+            profile=profile((sample.patient, sample.signals) for sample in group),
         )
         for device, group in sorted(groups.items())
         if device != UNNAMED or suspect[device]
     }
 
     levelled = [shifted(sample.raws, devices.get(sample.device or UNNAMED)) for sample in sound]
-    outliers = _outliers(levelled, fusion.smooth)
+    outliers = _outliers(levelled, fusion.smooth) - vouched
     ordinary = [raws for i, raws in enumerate(levelled) if i not in outliers]
     scales = {
         name: Scale.fit(values, TRUSTED if name in fusion.smooth else LAST_KNOT)

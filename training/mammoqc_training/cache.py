@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,6 +16,9 @@ from mammoqc.arrays import Gray
 from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc.preprocessing import Case, Window
 from mammoqc.storage import whole
+
+# Many images say the same here, and share one string in memory.
+SHARED = ("study_instance_uid", "patient_id", "site", "device", "view")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +48,7 @@ class Cache:
                 facts = json.loads(stored["facts"].tobytes())
         except (FileNotFoundError, EOFError, ValueError, BadZipFile):  # or torn by a power cut
             return None
-        return _entry(path, key, facts)
+        return entry_of(path, key, facts)
 
     def store(self, path: Path, case: Case) -> Entry:
         key, mammogram = _key(path), case.mammogram
@@ -65,7 +69,7 @@ class Cache:
                 masks=np.packbits([case.breast, case.solid]),
                 crop=case.crop,
             )
-        return _entry(path, key, facts)
+        return entry_of(path, key, facts)
 
     def crop(self, entry: Entry) -> Gray:
         with np.load(self._file(entry.key)) as stored:
@@ -89,8 +93,9 @@ def batches(entries: Sequence[Entry], size: int) -> list[Sequence[Entry]]:
     return [entries[start : start + size] for start in range(0, len(entries), size)]
 
 
-def _entry(path: Path, key: str, facts: dict[str, Any]) -> Entry:
-    header = Header(**facts["header"])
+def entry_of(path: Path, key: str, facts: dict[str, Any]) -> Entry:
+    said = facts["header"]
+    header = Header(**said | {name: sys.intern(said[name]) for name in SHARED if said[name]})
     patient = header.patient_id or header.study_instance_uid or ""
     return Entry(path, key, facts["digest"], patient, header, facts["blank"])
 

@@ -27,24 +27,30 @@ def export_candidates(
     results = {path.absolute(): r for path, r in model.score_all(*archives) if r.status == "scored"}
     if not results:
         raise MammoqcError("found no mammograms to score")
-    files = [(path, result.sop_instance_uid) for path, result in results.items()]
-    matched = earlier.match(files).rows if earlier else {}
+    matched = earlier.match(results.items()).rows if earlier else {}
     judged = {path: row for path, row in matched.items() if row.label}
     picked = pick_candidates({p: r for p, r in results.items() if p not in judged}, top)
 
+    def cells(path: Path) -> list[object]:
+        result, row = results[path], judged.get(path)
+        verdict = (row.label, row.category) if row else (None, None)
+        hint = result.hints[0].category if result.hints else None
+        names = "flag" * row.flagged if row else " ".join(picked[path])
+        return [str(path), result.sop_instance_uid, *verdict, result.score, hint, names]
+
+    ranked = sorted(picked, key=lambda path: -(results[path].score or 0))
+    write_label_file(out, COLUMNS, map(cells, [*ranked, *judged]))
+    say(f"Wrote {len(picked)} candidates among {len(results)} images to {out}.")
+
+
+def write_label_file(out: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     out.touch(mode=0o600)
     # With a byte order mark, which is how a spreadsheet knows UTF-8.
     with out.open("w", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        for path in [*sorted(picked, key=lambda path: -(results[path].score or 0)), *judged]:
-            result, row = results[path], judged.get(path)
-            verdict = (row.label, row.category) if row else (None, None)
-            hint = result.hints[0].category if result.hints else None
-            names = " ".join(picked.get(path, []))
-            cells = [str(path), result.sop_instance_uid, *verdict, result.score, hint, names]
+        writer.writerow(columns)
+        for cells in rows:
             writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in cells)
-    say(f"Wrote {len(picked)} candidates among {len(results)} images to {out}.")
 
 
 def pick_candidates(results: Mapping[Path, Result], top: int) -> dict[Path, list[str]]:

@@ -9,9 +9,12 @@ import json
 import os
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mammoqc.errors import MammoqcError
 from mammoqc_training.cache import Entry
@@ -30,27 +33,48 @@ class Uncheckable(MammoqcError):
 @dataclass(frozen=True)
 class Fingerprints:
     key: bytes
-    hashes: frozenset[str]
+    hashes: NDArray[np.uint64]  # sorted; as a set of strings they would take far more memory
 
     def overlap(self, entry: Entry) -> Overlap | None:
         """The closest tie between this image and those that the bundle learned from."""
-        known = {kind for kind, mark in _marks(self.key, entry).items() if mark in self.hashes}
-        if "pixels" in known:
-            named = entry.header.sop_instance_uid is not None
-            return "duplicate" if named and "instance" not in known else "image"
-        if "instance" in known:
+        known = {kind for kind, fact in _facts(entry).items() if self._has(f"{kind}/{fact}")}
+        instance, study = entry.header.sop_instance_uid, entry.header.study_instance_uid
+        if "instance" in known or self._has(f"scored/{instance}"):
             return "image"
-        return "patient" if known else None
+        if "pixels" in known:
+            return "duplicate" if instance else "image"
+        return "patient" if known or self._has(f"scored/{study}") else None
 
     def trained_on(self, entry: Entry) -> bool:
         """Whether the networks saw this image's patient, and not only the calibration."""
-        return not self.hashes.isdisjoint(_training_marks(self.key, entry))
+        return any(map(self._has, _training_marks(entry)))
 
-    def write(self, more: Iterable[Entry], folder: Path) -> None:
-        """Write these hashes, and those of more images, into a bundle that is being made."""
-        hashes = self.hashes | {mark for entry in more for mark in _marks(self.key, entry).values()}
-        content = {"format_version": FORMAT_VERSION, "key_id": _key_id(self.key)}
-        (folder / FILE).write_text(json.dumps(content | {"hashes": sorted(hashes)}), "utf-8")
+    def made_from(self, uids: Iterable[str]) -> bool:
+        """Whether the bundle was given the pixels of an image or study with one of these UIDs."""
+        return any(self._has(f"{kind}/{uid}") for uid in uids for kind in ("instance", "study"))
+
+    def with_images(self, entries: Iterable[Entry]) -> Self:
+        return self.adding(f"{kind}/{fact}" for e in entries for kind, fact in _facts(e).items())
+
+    def with_scores(self, uids: Iterable[str]) -> Self:
+        """Of the images and studies whose stored scores a calibration was fitted to."""
+        return self.adding(f"scored/{uid}" for uid in uids)
+
+    def adding(self, marks: Iterable[str]) -> Self:
+        more = np.fromiter((_hash(self.key, mark) for mark in marks), np.uint64)
+        return replace(self, hashes=np.union1d(self.hashes, more))
+
+    def write(self, folder: Path) -> None:
+        """Write the hashes into a bundle that is being made."""
+        with (folder / FILE).open("w", encoding="ascii") as file:
+            file.write(f'{{"format_version": {FORMAT_VERSION}, "key_id": "{_key_id(self.key)}", ')
+            file.write('"hashes": [')
+            file.writelines(f'{", " if i else ""}"{h:016x}"' for i, h in enumerate(self.hashes))
+            file.write("]}")
+
+    def _has(self, mark: str) -> bool:
+        wanted = np.uint64(_hash(self.key, mark))
+        return wanted in self.hashes[np.searchsorted(self.hashes, wanted) :][:1]
 
 
 def write_fingerprints(
@@ -58,9 +82,9 @@ def write_fingerprints(
 ) -> None:
     """Write the hashes into `folder`, the future bundle `out`, and the key beside `out`."""
     out = out.resolve()
-    key = _key_at(out.with_name(out.name + KEY_SUFFIX))
-    trained = frozenset(mark for entry in training for mark in _training_marks(key, entry))
-    Fingerprints(key, trained).write(entries, folder)
+    none = Fingerprints(_key_at(out.with_name(out.name + KEY_SUFFIX)), np.empty(0, np.uint64))
+    trained = none.adding(mark for entry in training for mark in _training_marks(entry))
+    trained.with_images(entries).write(folder)
 
 
 def read_fingerprints(bundle: Path, key_file: Path | None = None) -> Fingerprints:
@@ -74,7 +98,8 @@ def read_fingerprints(bundle: Path, key_file: Path | None = None) -> Fingerprint
         if os.access(path, os.R_OK) and path.is_file():
             key = path.read_bytes().strip()
             if _key_id(key) == content["key_id"]:
-                return Fingerprints(key, frozenset(content["hashes"]))
+                hashes = np.fromiter((int(h, 16) for h in content["hashes"]), np.uint64)
+                return Fingerprints(key, np.sort(hashes))
     if key_file:
         raise MammoqcError(f"{key_file} is not the key that was written with this model")
     raise Uncheckable("the key that training wrote is not beside the model. Name it with --key")
@@ -89,23 +114,23 @@ def _key_at(path: Path) -> bytes:
     return path.read_bytes().strip()
 
 
-def _marks(key: bytes, entry: Entry) -> dict[str, str]:
+def _facts(entry: Entry) -> dict[str, str]:
     facts = {
         "pixels": None if entry.blank else entry.digest,  # blank images are all alike
         "instance": entry.header.sop_instance_uid,
         "study": entry.header.study_instance_uid,
         "patient": None if entry.patient == entry.digest else entry.patient,
     }
-    return {kind: _hash(key, f"{kind}/{fact}") for kind, fact in facts.items() if fact}
+    return {kind: fact for kind, fact in facts.items() if fact}
 
 
-def _training_marks(key: bytes, entry: Entry) -> list[str]:
-    return [_hash(key, f"trained/{fact}") for fact in (entry.patient, entry.digest)]
+def _training_marks(entry: Entry) -> list[str]:
+    return [f"trained/{fact}" for fact in (entry.patient, entry.digest)]
 
 
 def _key_id(key: bytes) -> str:
-    return _hash(key, "key")
+    return f"{_hash(key, 'key'):016x}"
 
 
-def _hash(key: bytes, text: str) -> str:
-    return hmac.digest(key, text.encode(errors="backslashreplace"), "sha256")[:8].hex()
+def _hash(key: bytes, text: str) -> int:
+    return int.from_bytes(hmac.digest(key, text.encode(errors="backslashreplace"), "sha256")[:8])

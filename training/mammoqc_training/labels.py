@@ -3,22 +3,26 @@
 import csv
 import io
 import unicodedata
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from mammoqc.errors import MammoqcError
+from mammoqc.mammogram import Header
+from mammoqc.progress import say
+from mammoqc.result import Result
 from mammoqc.text import printable
 from mammoqc_training.archive import Archive
 
 Verdict = Literal["outlier", "inlier", "uncertain"]
-File = tuple[Path, str | None]  # and its SOP Instance UID
+File = tuple[Path, Header | Result]  # with its UIDs
 
 MOST_BYTES = 200 * 2**20
 MOST_TITLE_LINES = 20
 KEYS = ("sop_instance_uid", "path")
+STUDY = "study_instance_uid"
 MISSING = ("na", "n/a", "#n/a", "nan", "null")  # how other programs write an empty cell
 VERDICTS: dict[str, Verdict | None] = {
     "outlier": "outlier",
@@ -33,7 +37,7 @@ ANSWERS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     line: int
     uid: str
@@ -41,6 +45,8 @@ class Row:
     label: Verdict | None  # None until somebody has looked
     category: str | None
     cancer: bool | None
+    flagged: bool = False  # it was looked at because a model picked it
+    study: str = ""  # tells apart images that share a UID
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,10 @@ class Labels:
 
     def match(self, files: Iterable[File]) -> Matches:
         """Find the rows' files, by UID or else by path."""
-        index = _Index(files)
+        index = _Index(files, self)
         matches = Matches({}, [])
         for row in self.rows:
-            found = index.find(row, self.file)
+            found = index.find(row)
             if not found:
                 matches.unmatched.append(row)
             for path in found:
@@ -75,8 +81,18 @@ class Labels:
 
 def files_of(archive: Archive) -> Iterator[File]:
     """Unjudged files too: a row that names one is not a row without a file."""
-    yield from ((entry.path, entry.header.sop_instance_uid) for entry in archive.entries)
-    yield from ((path, file.header.sop_instance_uid) for path, file in archive.unjudged.items())
+    yield from ((entry.path, entry.header) for entry in archive.entries)
+    yield from ((path, file.header) for path, file in archive.unjudged.items())
+
+
+def match_archive(archive: Archive, labels: Labels) -> dict[Path, Row]:
+    matches = labels.match(files_of(archive))
+    if not matches.rows:
+        raise MammoqcError(f"no row of {labels.file} names an image of the archive")
+    if matches.unmatched:
+        count, line = len(matches.unmatched), matches.unmatched[0].line
+        say(f"{count} rows of {labels.file} match no image, the first on line {line}.")
+    return matches.rows
 
 
 def read_labels(file: Path) -> Labels:
@@ -129,7 +145,7 @@ def _names(header: list[str], file: Path) -> list[str]:
 
 def _row(cells: dict[str, str], line: int, file: Path) -> Row:
     # A spreadsheet keeps a cell as text by a quote before it.
-    uid, path = (cells.get(key, "").removeprefix("'") for key in KEYS)
+    uid, path, study = (cells.get(key, "").removeprefix("'") for key in (*KEYS, STUDY))
     words = (_word(cells.get(name, "")) for name in ("label", "category", "cancer"))
     label, category, cancer = ("" if word in MISSING else word for word in words)
     if label not in VERDICTS:
@@ -137,7 +153,10 @@ def _row(cells: dict[str, str], line: int, file: Path) -> Row:
     if cancer not in ANSWERS:
         raise MammoqcError(f"{file}, line {line}: cancer must be 1, 0 or empty")
     category = printable(category) if label == "outlier" else ""
-    return Row(line, uid, path, VERDICTS[label], category or None, ANSWERS[cancer])
+    # The service writes "flag", and `candidates` the names of scores.
+    flagged = _word(cells.get("picked_by", "")) not in ("", "random", "search", *MISSING)
+    verdict = VERDICTS[label], category or None, ANSWERS[cancer]
+    return Row(line, uid, path, *verdict, flagged, study)
 
 
 def _word(text: str) -> str:
@@ -146,36 +165,47 @@ def _word(text: str) -> str:
 
 
 class _Index:
-    def __init__(self, files: Iterable[File]) -> None:
-        self._by_uid: dict[str | None, list[Path]] = defaultdict(list)
-        self._by_place: dict[Path, list[Path]] = defaultdict(list)
-        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-        for path, uid in files:
-            self._by_uid[uid].append(path)
-            self._by_place[path.resolve()].append(path)
-            parts = _parts(str(path.absolute()))
-            for start in range(len(parts)):
-                self._by_ending[parts[start:]].append(path)
+    """Of the files that some row could mean, so that it grows with the labels, not the archive."""
 
-    def find(self, row: Row, file: Path) -> list[Path]:
-        by_uid = self._by_uid.get(row.uid, [])
-        by_path = self._by_path(row.path, file.parent)
+    def __init__(self, files: Iterable[File], labels: Labels) -> None:
+        self._file = labels.file
+        written = {row.path for row in labels.rows if _parts(row.path)}
+        self._by_uid: dict[str | None, list[File]] = {row.uid: [] for row in labels.rows}
+        self._by_place: dict[Path, list[Path]] = {self._place(path): [] for path in written}
+        self._by_ending: dict[tuple[str, ...], list[Path]] = {_parts(path): [] for path in written}
+        studies = Counter(uid for uid, _ in {(r.uid, r.study) for r in labels.rows if r.study})
+        self._reused = {uid for uid, count in studies.items() if count > 1}
+        for path, facts in files:
+            self._by_uid.get(facts.sop_instance_uid, []).append((path, facts))
+            if written:
+                self._by_place.get(path.resolve(), []).append(path)
+                parts = _parts(str(path.absolute()))
+                for start in range(len(parts)):
+                    self._by_ending.get(parts[start:], []).append(path)
+
+    def find(self, row: Row) -> list[Path]:
+        namesakes = self._by_uid[row.uid]
+        by_uid = [path for path, facts in namesakes if facts.study_instance_uid == row.study]
+        if not by_uid and row.uid not in self._reused:  # an archive may have moved it since
+            by_uid = [path for path, _ in namesakes]
+        by_path = self._by_path(row.path)
         if both := [path for path in by_path if path in by_uid]:
             return both
+        where = f"{self._file}, line {row.line}"
         if by_uid and by_path:
-            raise MammoqcError(f"{file}, line {row.line}: its UID and its path name two images")
+            raise MammoqcError(f"{where}: its UID and its path name two images")
         if len(by_path) > 1:
-            raise MammoqcError(
-                f"{file}, line {row.line}: its path fits {len(by_path)} files. Give more of it."
-            )
+            raise MammoqcError(f"{where}: its path fits {len(by_path)} files. Give more of it.")
         return by_uid or by_path
 
-    def _by_path(self, written: str, folder: Path) -> list[Path]:
+    def _by_path(self, written: str) -> list[Path]:
         """The file that a path names from the label file's folder, or else those it ends."""
         if not (parts := _parts(written)):
             return []
-        exact = folder.joinpath(*parts).resolve()
-        return self._by_place.get(exact) or self._by_ending.get(parts, [])
+        return self._by_place[self._place(written)] or self._by_ending[parts]
+
+    def _place(self, written: str) -> Path:
+        return self._file.parent.joinpath(*_parts(written)).resolve()
 
 
 def _parts(path: str) -> tuple[str, ...]:

@@ -1,12 +1,19 @@
 """The raw values that a calibration is fitted to, taken from the exported graphs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from mammoqc.calibration import Calibration
 from mammoqc.calibration_fitting import Sample
 from mammoqc.detectors import Panel
+from mammoqc.levels import grey_levels
 from mammoqc.preprocessing import Case
+from mammoqc.profile import signals
 from mammoqc.progress import say, tracked
+from mammoqc_training.cache import Cache, Entry
+from mammoqc_training.verdicts import Verdicts
 
 MOST_CALIBRATION_IMAGES = 20_000
 
@@ -15,9 +22,22 @@ def measure(panel: Panel, cases: Iterable[tuple[Case, str]], total: int) -> list
     """`cases` pairs each image with its patient."""
     samples = []
     for case, patient in tracked(cases, "Calibrating", total):
-        raws = {name: found.raw for name, found in panel.measure([case])[0].items()}
-        samples.append(Sample(raws, case.mammogram.header.device, patient))
+        (measured,) = panel.measure([case])
+        raws = {name: found.raw for name, found in measured.items()}
+        features = np.concatenate([m.features for m in measured.values() if m.features is not None])
+        looks = signals(grey_levels(case), features)
+        samples.append(Sample(raws, case.mammogram.header.device, patient, looks))
     return samples
+
+
+def measure_entries(
+    panel: Panel, entries: Sequence[Entry], cache: Cache, verdicts: Verdicts
+) -> list[Sample]:
+    samples = measure(panel, ((cache.case(e), e.patient) for e in entries), len(entries))
+    return [
+        replace(sample, inlier=entry.digest in verdicts.inliers)
+        for sample, entry in zip(samples, entries, strict=True)
+    ]
 
 
 def report(calibration: Calibration) -> None:

@@ -1,9 +1,11 @@
 """Dividing an archive by patient."""
 
 import hashlib
-from collections.abc import Sequence
+import heapq
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
+from mammoqc.calibration_fitting import Sample
 from mammoqc.errors import MammoqcError
 from mammoqc_training.cache import Entry
 from mammoqc_training.settings import TrainSettings
@@ -23,11 +25,13 @@ class Split:
     calibration: list[Entry]  # give the scales and the threshold
 
 
-def split_by_patient(entries: Sequence[Entry], settings: TrainSettings) -> Split:
-    """Deal the patients out by a seeded hash."""
+def split_by_patient(
+    entries: Sequence[Entry], settings: TrainSettings, teaching: Container[str] = ()
+) -> Split:
+    """Deal the patients out by a seeded hash. Those in `teaching` come last, to be trained on."""
     usable = distinct(entries)
     require_enough(usable, "train on")
-    patients = shuffled_patients(usable, settings.seed)
+    patients = sorted(shuffled_patients(usable, settings.seed), key=teaching.__contains__)
     first = max(round(len(patients) * settings.calibration_share), 1)
     second = first + max(round(len(patients) * settings.validation_share), 1)
 
@@ -42,13 +46,23 @@ def split_by_patient(entries: Sequence[Entry], settings: TrainSettings) -> Split
     )
 
 
+def without_patients(entries: Sequence[Entry], share: float) -> list[Entry]:
+    """Hold out a share of patients. They are the same whatever the seed and the other patients."""
+
+    def held_out(patient: str) -> bool:
+        digest = hashlib.sha256(f"held out/{patient}".encode(errors="replace")).digest()
+        return int.from_bytes(digest[:4]) < share * 2**32
+
+    return [entry for entry in entries if not held_out(entry.patient)]
+
+
 def distinct(entries: Sequence[Entry]) -> list[Entry]:
     """Without blank images and copies."""
     by_pixels = sorted(entries, key=lambda entry: (entry.digest, entry.patient))
     return list({entry.digest: entry for entry in by_pixels if not entry.blank}.values())
 
 
-def require_enough(entries: Sequence[Entry], purpose: str) -> None:
+def require_enough(entries: Sequence[Entry] | Sequence[Sample], purpose: str) -> None:
     patients = len({entry.patient for entry in entries})
     if len(entries) < LEAST_IMAGES or patients < LEAST_PATIENTS:
         raise TooFewImages(
@@ -66,6 +80,6 @@ def shuffled_patients(entries: Sequence[Entry], seed: int) -> list[str]:
     )
 
 
-def at_most(entries: Sequence[Entry], count: int) -> list[Entry]:
+def at_most(entries: Iterable[Entry], count: int) -> list[Entry]:
     """A fixed sample: digests are as good as random."""
-    return sorted(entries, key=lambda entry: entry.digest)[:count]
+    return heapq.nsmallest(count, entries, key=lambda entry: entry.digest)

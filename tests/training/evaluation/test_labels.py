@@ -3,12 +3,13 @@ from pathlib import Path
 import pytest
 
 from mammoqc.errors import MammoqcError
+from mammoqc.mammogram import Header
 from mammoqc_training.labels import read_labels
 
 FILES = [
-    (Path("/data/a/1.dcm"), "1.2.1"),
-    (Path("/data/b/1.dcm"), "1.2.2"),
-    (Path("/data/é.png"), None),
+    (Path("/data/a/1.dcm"), Header("1.2.1")),
+    (Path("/data/b/1.dcm"), Header("1.2.2")),
+    (Path("/data/é.png"), Header()),
 ]
 CLEAN = (
     "path,sop_instance_uid,label,category,cancer,note\n"
@@ -88,3 +89,22 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         file.truncate(2**30)
     with pytest.raises(MammoqcError, match="larger than 200 MiB"):
         read_labels(tmp_path / "huge.csv")
+
+
+def test_the_services_file_tells_namesakes_apart_and_says_why_each_was_reviewed(tmp_path):
+    (tmp_path / "labels.csv").write_text(
+        "sop_instance_uid,label,category,picked_by,study_instance_uid,note\n"
+        '1.1,outlier,paddle,flag,2.1,"two\nlines"\n'
+        "1.1,inlier,,flag,2.2,\n"
+        "1.2,inlier,,random,2.3,'=1+1\n"
+        ",inlier,,search,,\n"
+    )
+    files = [
+        (Path("a"), Header("1.1", study_instance_uid="2.1")),
+        (Path("moved"), Header("1.2", study_instance_uid="2.9")),
+        (Path("export"), Header()),
+    ]
+    matches = read_labels(tmp_path / "labels.csv").match(files)
+    found = {path.name: (row.label, row.flagged) for path, row in matches.rows.items()}
+    assert found == {"a": ("outlier", True), "moved": ("inlier", False)}
+    assert [row.line for row in matches.unmatched] == [4, 6]

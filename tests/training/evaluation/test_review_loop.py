@@ -35,7 +35,7 @@ def test_find_review_remove_and_find_again(model, tmp_path):
     first.write_bytes(first.read_bytes().replace(b",,,", b",outlier,implant,", 1))
     export_candidates(model, [images], second, top=2, earlier=read_labels(first))
     carried = [(row["path"], row["label"], row["picked_by"]) for row in rows_of(second)[-1:]]
-    assert carried == [(rows[0]["path"], "outlier", "")]
+    assert carried == [(rows[0]["path"], "outlier", "flag")]
 
     second.write_text("path,label\n102-2.dcm,outlier\n100-0.dcm,inlier\n100-1.dcm,\n")
     shutil.copy(images / "102-2.dcm", images / "copy.dcm")

@@ -44,9 +44,12 @@ class Example:
     simulated: bool
     file: Path
     has_patches: bool = True  # the backbone is slow, and faults of the frame seldom need it
+    marks: bytes | None = None  # the patches' labels, if this is a confirmed outlier
 
     def load(self, name: str) -> Floats:
         """`placement`, `exposure`, `patches` or `labels`."""
+        if name == "labels" and self.marks:
+            return np.frombuffer(self.marks, np.uint8)
         with np.load(self.file) as stored:
             return np.asarray(stored[name])
 

@@ -16,41 +16,68 @@ from mammoqc_export.network import export_network
 from mammoqc_export.parity import check
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.settings import TeachingSettings
-from mammoqc_training.split import at_most
 from mammoqc_training.teaching.artefact_training import train_head
 from mammoqc_training.teaching.bank import fit_bank
 from mammoqc_training.teaching.examples import Example, ExampleMaker
 from mammoqc_training.teaching.frame_training import fit_frame_detector
 from mammoqc_training.teaching.head import MEMBERS
+from mammoqc_training.teaching.reviewed import (
+    PATCH_CATEGORIES,
+    Lessons,
+    marked,
+    repeated,
+    with_dismissed,
+)
 from mammoqc_training.teaching.suspects import find_suspects
+from mammoqc_training.verdicts import Verdicts
 
 HARD_NEGATIVES = 0.5
 PARITY_IMAGES = 4
 
 
 def fit_taught_detectors(
-    training: Sequence[Entry], cache: Cache, settings: TeachingSettings, seed: int, folder: Path
+    training: Sequence[Entry],
+    cache: Cache,
+    settings: TeachingSettings,
+    seed: int,
+    folder: Path,
+    verdicts: Verdicts,
+    lessons: Lessons,
 ) -> dict[str, dict[str, Any]]:
     """Write the detectors' files and return their settings. Faults are laid on `training` alone."""
     export_backbone(folder)
     maker = ExampleMaker(cache, folder, seed)
-    entries = at_most(training, settings.images)
+    entries = with_dismissed(training, verdicts, settings.images)
     real = maker.real(entries)
     simulated = maker.with_artefacts(entries, settings.simulations, settings.leave_out)
 
-    suspects = find_suspects(real, simulated, settings.suspect_share, seed)
+    suspects, rough = find_suspects(real, simulated, settings.suspect_share, seed)
+    # What was confirmed in one view, an implant above all, is likely in the patient's others.
+    affected = {entry.patient for outliers in lessons.values() for entry in outliers}
+    suspects |= {entry.digest for entry in entries if entry.patient in affected}
+    dismissed = verdicts.dismissed | (suspects & verdicts.inliers)
+    suspects -= verdicts.inliers
     say(f"Keeping {len(suspects)} suspect images out of what is learned as ordinary.")
 
     def unsuspected(examples: list[Example]) -> list[Example]:
         return [example for example in examples if example.source.digest not in suspects]
 
-    examples = unsuspected(real + simulated)
-    detectors = {"patches": _fit_patches(examples, settings, seed, folder).model_dump()}
+    examples = unsuspected([e for e in real if e.source.digest not in dismissed] + simulated)
+    examples += repeated([e for e in real if e.source.digest in dismissed], len(examples))
+    confirmed = {category: maker.real(outliers) for category, outliers in lessons.items()}
+    artefacts = [
+        marked(example, category, rough)
+        for category in sorted(confirmed.keys() & PATCH_CATEGORIES)
+        for example in confirmed[category]
+    ]
+    taught = examples + repeated(artefacts, len(examples))
+    detectors = {"patches": _fit_patches(taught, settings, seed, folder).model_dump()}
     if settings.whole_frames:
         examples += unsuspected(maker.with_frame_faults(entries, settings.simulations // 2))
         for detector in (Placement, Exposure):
+            faulty = repeated(confirmed.get(detector.category, []), len(examples))
             detectors[detector.name] = fit_frame_detector(
-                detector, examples, seed, folder
+                detector, examples, faulty, seed, folder
             ).model_dump()
     return detectors
 
@@ -64,7 +91,7 @@ def _fit_patches(
     )
     export_network(head, sample, ["logits"], folder / HEAD_FILE)
 
-    bank = fit_bank([example for example in examples if not example.faults], settings.bank, seed)
+    bank = fit_bank([e for e in examples if not (e.faults or e.marks)], settings.bank, seed)
     export_bank(bank.mean, bank.projection, bank.patches, folder / BANK_FILE)
     expected = {"distances": bank.distances(sample), "summary": bank.embed(sample).mean(1)}
     check(folder / BANK_FILE, sample, expected, "NumPy")

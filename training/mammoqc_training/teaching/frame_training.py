@@ -37,12 +37,19 @@ class FrameClassifier(nn.Module):
 
 
 def fit_frame_detector(
-    detector: type[FrameDetector], examples: Sequence[Example], seed: int, folder: Path
+    detector: type[FrameDetector],
+    examples: Sequence[Example],
+    confirmed: Sequence[Example],
+    seed: int,
+    folder: Path,
 ) -> FrameSettings:
-    """Other sorts of fault count as ordinary here, but not paddles, which can cut off a breast."""
+    """Other sorts of fault count as ordinary here, but not paddles, which can cut off a breast.
+
+    `confirmed` are real outliers of the detector's category. Any of its faults is right for them.
+    """
     faults = [name for name, fault in FAULTS.items() if fault.category == detector.category]
     usable = [e for e in examples if all(FAULTS[name].category != "paddle" for name in e.faults)]
-    features = torch.from_numpy(np.stack([example.load(detector.name) for example in usable]))
+    features = torch.from_numpy(np.stack([e.load(detector.name) for e in [*usable, *confirmed]]))
     labels = torch.tensor(
         [next((1 + faults.index(name) for name in e.faults if name in faults), 0) for e in usable]
     )
@@ -53,7 +60,9 @@ def fit_frame_detector(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, STEPS)
     for _ in range(STEPS):
         optimiser.zero_grad()
-        nn.functional.cross_entropy(classifier(features)[0], labels).backward()  # type: ignore[no-untyped-call]
+        known, real = classifier(features)[0].log_softmax(1).split([len(usable), len(confirmed)])
+        loss = nn.functional.nll_loss(known, labels, reduction="sum")
+        ((loss - real[:, 1:].logsumexp(1).sum()) / len(features)).backward()
         optimiser.step()
         schedule.step()
     export_network(classifier, features[::50].numpy(), ["logits"], folder / f"{detector.name}.onnx")

@@ -1,6 +1,7 @@
 """Finding the archive's own outliers without labels, so that they are not learned as ordinary."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from mammoqc.artefacts import ORDINARY
 from mammoqc.detectors.logits import log_odds
 from mammoqc.detectors.patches import worst
 from mammoqc_training.teaching.artefact_training import train_head
-from mammoqc_training.teaching.bank import fit_bank, novelty_of
+from mammoqc_training.teaching.bank import Bank, fit_bank, novelty_of
 from mammoqc_training.teaching.examples import Example
 from mammoqc_training.teaching.head import ArtefactHead
 
@@ -19,14 +20,24 @@ ROUGH_BANK = 6000
 MOST_EXCUSE = 1.0  # in spreads: how much of its novelty an image may blame on its device
 
 
+@dataclass(frozen=True)
+class Rough:
+    """Detectors that are quick to fit, and good enough to say where to look."""
+
+    head: ArtefactHead
+    bank: Bank
+
+    def logits(self, example: Example) -> Floats:
+        return _logits(example, self.head)
+
+
 def find_suspects(
     real: Sequence[Example], simulated: Sequence[Example], share: float, seed: int
-) -> set[str]:
+) -> tuple[set[str], Rough]:
     """Digests of the top `share` by a rough classifier, and of half as many by a rough bank."""
-    odds = artefact_odds(
-        real, train_head(simulated, ROUGH_EPOCHS, seed, members=1, hard_negatives=0)
-    )
-    faulty = _top(odds, share)
+    head = train_head(simulated, ROUGH_EPOCHS, seed, members=1, hard_negatives=0)
+    odds = [worst(log_odds(_logits(e, head))[e.load("labels") == ORDINARY]) for e in real]
+    faulty = _top(np.array(odds), share)
 
     # Implants are each other's nearest neighbours, so those already found stay out of this bank.
     bank = fit_bank([e for e, out in zip(real, faulty, strict=True) if not out], ROUGH_BANK, seed)
@@ -38,16 +49,14 @@ def find_suspects(
         novelty[devices == device] -= np.clip(excuse, 0, MOST_EXCUSE * (high - low) / 2)
 
     suspect = faulty | _top(novelty, share / 2)
-    return {example.source.digest for example, out in zip(real, suspect, strict=True) if out}
+    digests = {example.source.digest for example, out in zip(real, suspect, strict=True) if out}
+    return digests, Rough(head, bank)
 
 
 @torch.no_grad()
-def artefact_odds(examples: Sequence[Example], head: ArtefactHead) -> Floats:
-    def odds(example: Example) -> float:
-        (logits,) = head(torch.from_numpy(example.load("patches")).float()[None])
-        return worst(log_odds(logits[0].numpy())[example.load("labels") == ORDINARY])
-
-    return np.array([odds(example) for example in examples])
+def _logits(example: Example, head: ArtefactHead) -> Floats:
+    (logits,) = head(torch.from_numpy(example.load("patches")).float()[None])
+    return np.asarray(logits[0].numpy())
 
 
 def _top(values: Floats, share: float) -> Mask:
