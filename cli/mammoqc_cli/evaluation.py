@@ -1,4 +1,4 @@
-"""`mammoqc evaluate`, `report`, `study` and `candidates`."""
+"""`mammoqc evaluate`, `compare`, `report`, `study` and `candidates`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,6 +20,10 @@ Cache = Annotated[
     Path | None,
     Option(envvar="MAMMOQC_CACHE", help="Keep preprocessed images and checkpoints here."),
 ]
+Key = Annotated[
+    Path | None,
+    Option(envvar="MAMMOQC_KEY", help="The model's key, if it no longer lies beside it."),
+]
 Epochs = Annotated[int | None, Option(help="Of each CVAE; 100 unless set.")]
 
 
@@ -30,10 +34,7 @@ def evaluate(
     labels: Labels,
     out: Annotated[Path, Option(help="A folder for index.html and metrics.json.")],
     model: Model = None,
-    key: Annotated[
-        Path | None,
-        Option(envvar="MAMMOQC_KEY", help="The model's key, if it no longer lies beside it."),
-    ] = None,
+    key: Key = None,
     folds: Annotated[
         int | None, Option(min=2, max=20, help="Cross-validate: train a model for each fold.")
     ] = None,
@@ -65,6 +66,38 @@ def evaluate(
             archives, labels, out, model, key=key, patient_pattern=pattern, cache_dir=cache
         )
     _summarise(metrics, out)
+
+
+@commands.command()
+def compare(
+    archives: Annotated[list[Path], Argument(help="All images of a period, reviewed or not.")],
+    labels: Labels,
+    candidate: Annotated[Path, Option(help="The model that might replace the current one.")],
+    out: Annotated[Path, Option(help="A folder for comparison.json and the images to review.")],
+    model: Annotated[
+        Path | None, Option(envvar="MAMMOQC_MODEL", help="The current model; else the starter.")
+    ] = None,
+    key: Key = None,
+    candidate_key: Annotated[Path | None, Option(help="The same for the candidate.")] = None,
+    config: Config = None,
+    cache: Cache = None,
+) -> None:
+    """Say whether a new model should replace the current one, by the reviewers' verdicts."""
+    from mammoqc_training.evaluation.compare import compare_models
+    from mammoqc_training.evaluation.wording import comparison
+    from mammoqc_training.settings import TrainSettings
+
+    summary = compare_models(
+        archives,
+        labels,
+        out,
+        model,
+        candidate,
+        keys=(key, candidate_key),
+        patient_pattern=TrainSettings.load(config).patient_pattern,
+        cache_dir=cache,
+    )
+    print("\n".join(comparison(summary, out)))
 
 
 @commands.command()
@@ -125,7 +158,7 @@ def candidates(
         Path | None, Option(help="An earlier review: its verdicts are kept, not asked again.")
     ] = None,
 ) -> None:
-    """List the most unusual images for review, and then for `train --exclude`."""
+    """List the most unusual images for review, and then for `train --labels`."""
     from mammoqc_training.candidates import export_candidates
     from mammoqc_training.labels import read_labels
 

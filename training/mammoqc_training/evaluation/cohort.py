@@ -1,6 +1,7 @@
 """An archive joined to its labels, and its patients dealt into folds."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Self
 from scipy.cluster.hierarchy import DisjointSet
 
 from mammoqc.errors import MammoqcError
+from mammoqc.model import Model
 from mammoqc.progress import say
 from mammoqc_training.archive import Archive
 from mammoqc_training.cache import Entry
@@ -52,6 +54,12 @@ class Cohort:
             digest = hashlib.sha256(f"fold/{self.person(entry)}".encode(errors="replace")).digest()
             parts[int.from_bytes(digest) % folds == fold - 1].append(entry)
         return parts
+
+
+def pattern_of(model: Model) -> re.Pattern[str] | None:
+    """How the model's training found patients in paths, if it did."""
+    pattern = model.bundle.manifest.provenance.get("settings", {}).get("patient_pattern")
+    return re.compile(pattern) if pattern else None
 
 
 def _link_patients(entries: Sequence[Entry]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import mammoqc
 from mammoqc_training.archive import read_archive
-from mammoqc_training.evaluation.cohort import Cohort
+from mammoqc_training.evaluation.cohort import Cohort, pattern_of
 from mammoqc_training.evaluation.folder import Folder
 from mammoqc_training.evaluation.metrics import Metrics
 from mammoqc_training.evaluation.records import Record, Run
@@ -32,15 +32,13 @@ def evaluate_model(
 ) -> Metrics:
     """Evaluate a finished model. By default, patients are found as its training found them."""
     labels, model = read_labels(label_file), mammoqc.load(bundle)
-    if trained_with := model.bundle.manifest.provenance.get("settings", {}).get("patient_pattern"):
-        patient_pattern = patient_pattern or re.compile(trained_with)
     try:
         seen, unchecked = read_fingerprints(model.bundle.folder, key), None
     except Uncheckable as error:
         seen, unchecked = None, str(error)
     folder = Folder.claim(out)
     with folder.cache(cache_dir) as cache:
-        archive = read_archive(archives, cache, patient_pattern)
+        archive = read_archive(archives, cache, patient_pattern or pattern_of(model))
         scorer = Scorer(Cohort.join(archive, labels), cache, folder)
         records = list(scorer.records(model, archive.entries, seen))
         return _finish(scorer, records, models=[model.id], unchecked_leakage=unchecked)
@@ -85,6 +83,7 @@ def _finish(scorer: Scorer, records: list[Record], **facts: Any) -> Metrics:
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         version=version("mammoqc"),
         unlabelled_images=len(cohort.archive.entries) - len(cohort.labelled()),
+        picked_images=sum(row.flagged for row in cohort.rows.values()),
         unmatched_lines=[row.line for row in cohort.unmatched],
         **facts,
     )

@@ -15,6 +15,7 @@ LEAST_LOSS = 0.05  # AUROC or AUPRC
 LEAST_RECALL_LOSS = 0.2  # it swings with the threshold, which a small calibration sets by luck
 LEAST_EXPLAINED = 0.2
 LEAST_OUTLIER_PATIENTS = 10
+MOST_PICKED = 0.2  # a fair sample holds flags too, but not this share of them
 
 
 class Finding(TypedDict):
@@ -72,9 +73,18 @@ def _sample_size(metrics: dict[str, Any]) -> Iterator[str]:
         )
 
 
+def _selection(metrics: dict[str, Any]) -> Iterator[str]:
+    if _rich_in_flags(metrics):
+        yield (
+            f"{metrics['run']['picked_images']:,} of these images were labelled because a model "
+            "had flagged them. That makes its recall and its false flags look too high. To choose "
+            "between two models, use `mammoqc compare`."
+        )
+
+
 def _threshold(metrics: dict[str, Any]) -> Iterator[str]:
     false_flags, promised = metrics["combined"]["false_flags"], metrics["promised_false_flags"]
-    if _above(false_flags, promised + LEAST_EXCESS):
+    if _above(false_flags, promised + LEAST_EXCESS) and not _rich_in_flags(metrics):
         yield f"The threshold should flag {promised:.1%} of inliers, and flags {rate(false_flags)}."
 
 
@@ -129,6 +139,12 @@ def _cancer(metrics: dict[str, Any]) -> Iterator[str]:
         )
 
 
+def _rich_in_flags(metrics: dict[str, Any]) -> bool:
+    counts = metrics["counts"]
+    labelled = counts["outliers"] + counts["inliers"] + sum(metrics["left_out"].values())
+    return bool(metrics["run"]["picked_images"] > MOST_PICKED * labelled)
+
+
 def _above(figure: Figure, limit: float) -> bool:
     return figure["low"] is not None and figure["low"] > limit
 
@@ -142,6 +158,7 @@ CHECKS = {
     "duplicates": _duplicates,
     "labels": _labels,
     "sample_size": _sample_size,
+    "selection": _selection,
     "threshold": _threshold,
     "baseline": _baseline,
     "shift": _shift,

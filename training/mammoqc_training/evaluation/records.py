@@ -43,4 +43,5 @@ class Run(BaseModel):
     unchecked_leakage: str | None = None  # why it could not be checked
     untested_sites: dict[str, str] = {}  # for shift, and why
     unlabelled_images: int
+    picked_images: int = 0  # that were labelled because a model had flagged them
     unmatched_lines: list[int]  # of the label file
