@@ -82,7 +82,8 @@ def append(tx: Transaction, seq: int, verdict: Verdict, tally: Tally, max_device
     if image.revision:
         tx.run(sa.delete(categories).where(categories.c.image == seq))
     for category in {hint.category for hint in result.hints}:
-        tx.run(sa.insert(categories), {"image": seq, "category": category})
+        origin = {"site": image.site, "device": image.device}
+        tx.run(sa.insert(categories), {"image": seq, "category": category, **origin})
     if verdict.pictures:
         if image.revision:
             tx.run(sa.delete(previews).where(previews.c.image == seq))
