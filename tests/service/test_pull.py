@@ -1,6 +1,7 @@
 """`mammoqc pull` against real archives: Orthanc, and DCMTK's."""
 
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -171,6 +172,20 @@ def test_it_goes_on_after_an_interruption(pacs, tmp_path, how, code):
         assert process.wait(PATIENCE) == code
     assert pull(pacs.address, "--out", tmp_path).code == 0
     assert uids(archived(tmp_path)) == uids(images)
+
+
+def test_it_can_be_interrupted_while_the_pacs_is_silent():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(PATIENCE)
+        counting = arguments(f"PACS@127.0.0.1:{silent.getsockname()[1]}", "--count")
+        process = subprocess.Popen([sys.executable, "-m", "mammoqc_cli", *counting])
+        try:
+            with silent.accept()[0] as connection:
+                assert connection.recv(1)
+                process.terminate()
+                assert process.wait(PATIENCE) == 130
+        finally:
+            process.kill()
 
 
 def test_the_service_scores_what_is_pulled_as_bulk(pacs, tmp_path, bundle, monkeypatch):

@@ -90,7 +90,7 @@ class Backfill:
         tls = self._client_tls(plan.tls_ca) if plan.tls_ca else None
         patience, move = Patience(plan.patience), bool(plan.move_port)
         pacs = Pacs(plan.pacs, plan.title, arrivals, patience, move=move, tls=tls)
-        stack.callback(pacs.hang_up, abort=True)
+        stack.callback(pacs.abort)
         pace, finder = Pace(plan.rate, plan.hours, pacs.hang_up), StudyFinder(pacs, plan.modalities)
         address = pacs.local_address()
 

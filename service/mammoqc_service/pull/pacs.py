@@ -5,6 +5,7 @@ Nothing that the PACS says is quoted but its status codes: an Error Comment can 
 
 import re
 import ssl
+import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, cast
@@ -13,6 +14,7 @@ from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
 from pynetdicom import AE, build_role
 from pynetdicom.association import Association
+from pynetdicom.dul import DULServiceProvider
 from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.transport import AddressInformation
 
@@ -119,9 +121,17 @@ class Pacs:
 
         return Retrieval(status, count("Completed") + count("Warning"), count("Failed"))
 
-    def hang_up(self, *, abort: bool = False) -> None:
+    def abort(self) -> None:
+        """For an interruption, which can also come while an association is being made."""
         if self._assoc and self._assoc.is_established:
-            (self._assoc.abort if abort else self._assoc.release)()
+            self._assoc.abort()
+        for thread in threading.enumerate():
+            if isinstance(thread, DULServiceProvider) and thread.assoc.ae is self._ae:
+                thread.kill_dul()  # or it would keep the process alive
+
+    def hang_up(self) -> None:
+        if self._assoc and self._assoc.is_established:
+            self._assoc.release()
         if self._assoc and (transport := self._assoc.dul.socket) and transport.socket:
             transport.socket.close()  # until then a PACS may keep a thread waiting
         self._assoc = None

@@ -25,7 +25,7 @@ _ODD_SECOND = "033333-033334"
 @dataclass(frozen=True)
 class Study:
     uid: str
-    date: str
+    day: str
     modalities: frozenset[str]
     series: int  # as the PACS counts them, or 0 if it does not
     instances: int
@@ -42,7 +42,7 @@ class Study:
 
     def may_be(self, first: date, last: date, modalities: Sequence[str]) -> bool:
         """A PACS may ignore a key. What it leaves blank is no reason to pass a study over."""
-        other_date = len(self.date) == 8 and not _date(first) <= self.date <= _date(last)
+        other_date = len(self.day) == 8 and not _date(first) <= self.day <= _date(last)
         other_modality = modalities and self.modalities and self.modalities.isdisjoint(modalities)
         return not (other_date or other_modality)
 

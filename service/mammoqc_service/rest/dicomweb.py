@@ -29,14 +29,6 @@ _HOLD_SECONDS = 10
 _RETRY = {"Retry-After": "10"}
 
 _DICOM = "application/dicom"
-_FILE = {"schema": {"type": "string", "format": "binary"}}
-_BODY = {
-    "requestBody": {
-        "required": True,
-        "description": "DICOM files, one in each part",
-        "content": {f'multipart/related; type="{_DICOM}"': _FILE, _DICOM: _FILE},
-    }
-}
 _MODULE: dict[str, Any] = {"content": {stow_response.JSON: {}, stow_response.XML: {}}}
 
 router = APIRouter(
@@ -44,28 +36,33 @@ router = APIRouter(
     tags=["DICOMweb"],
     default_response_class=Response,
     responses={
-        **problems(401, 403, 404, 408, 413, 422, 503),
+        **problems(401, 403, 404, 408, 422),
         200: {"description": "Every instance is durable", **_MODULE},
         202: {"description": "Some are durable, and the body names those that failed", **_MODULE},
         400: {"description": "The body is empty, malformed or cut short", "model": Problem},
         406: {"description": "Accept allows neither JSON nor XML", "model": Problem},
         409: {"description": "None was stored, and the body says why", **_MODULE},
+        413: {"description": "All were too large", "model": Problem, **_MODULE},
         415: {"description": "The body is not of DICOM files", "model": Problem},
         429: {"description": "Enough bulk images wait. Try again later.", "model": Problem},
+        503: {"description": "Try again after `Retry-After` seconds", "model": Problem, **_MODULE},
     },
 )
 Rank = Annotated[Literal["live", "bulk"], Query(description="Bulk images are scored last")]
 
 
-@router.post("/studies", openapi_extra=_BODY)
+@router.post("/studies")
 async def store_instances(
     request: Request, service: Service, actor: Submitter, priority: Rank = "live"
 ) -> Response:
-    """Store instances of any studies. Sending them again is harmless."""
+    """Store instances of any studies. Sending them again is harmless.
+
+    The body is `multipart/related; type="application/dicom"`, or one file as `application/dicom`.
+    """
     return await _store(request, service, actor, priority, None)
 
 
-@router.post("/studies/{study_instance_uid}", openapi_extra=_BODY)
+@router.post("/studies/{study_instance_uid}")
 async def store_study(
     request: Request,
     service: Service,
@@ -73,7 +70,7 @@ async def store_study(
     study_instance_uid: StudyUid,
     priority: Rank = "live",
 ) -> Response:
-    """Store instances of this study. Those of another fail."""
+    """The same, for one study. Instances of another fail."""
     return await _store(request, service, actor, priority, study_instance_uid)
 
 
