@@ -9,12 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mammoqc.calibration import Device
+from mammoqc.calibration_fitting import fit_calibration
+from mammoqc.detectors import Panel
 from mammoqc.levels import LEVELS, grey_levels
 from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc.preprocessing import prepare
-from mammoqc.profile import Moments, profile
+from mammoqc.profile import Moments, profile, signals
+from mammoqc.runtime import Runtime
 from mammoqc_service.drift import silence
 from mammoqc_service.drift.tracker import FULL_BASELINE, WINDOW, Tracker
+from mammoqc_training.measuring import measure
 from tests.support.drawn import Clinic
 from tests.support.images import phantom
 
@@ -133,6 +137,18 @@ def test_moments_add_up(rows, data):
     assert added.count == whole.count
     np.testing.assert_allclose(added.mean, whole.mean, atol=1e-6)
     np.testing.assert_allclose(added.covariance, whole.covariance, atol=1e-6)
+
+
+def test_a_calibration_s_profile_is_of_what_the_service_sees(model):
+    frames = [Mammogram(Header(device="A"), phantom(i), 0.42, Pose(640, 512)) for i in range(6)]
+    manifest = model.bundle.manifest
+    panel = Panel(manifest.detectors, model.bundle.folder, Runtime())
+    measured = measure(panel, ((prepare(one), str(i)) for i, one in enumerate(frames)), 6)
+    fitted = fit_calibration(measured, manifest.calibration.fusion, 0.02).devices["A"].profile
+    seen = [signals(one.levels, one.features) for one in model.assess(frames)]
+    for name in ("levels", "features"):
+        mean = np.mean([one[name] for one in seen], axis=0)
+        np.testing.assert_allclose(fitted[name].mean, mean, atol=1e-3)
 
 
 def test_a_profile_does_not_describe_a_few_patients(clinic):
