@@ -112,6 +112,7 @@ startupSeconds: 600
 migrations:
   enabled: true
   deadlineSeconds: 3600
+  podAnnotations: {}  # it is scheduled as the API pods are, and has their resources
 
 # In cluster mode, for each role.
 disruptionBudget:

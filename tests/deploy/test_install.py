@@ -210,6 +210,8 @@ def test_gpu_workers_on_a_shared_claim_scaled_by_an_hpa(namespace, node):
     }
     refused = namespace.helm("install", "cluster", values)
     assert "the claim one-node is ReadWriteOnce, and pods on several nodes" in refused.stderr
+    refused = namespace.helm("install", "single", {"persistence": {"existingClaim": "shared"}})
+    assert "SQLite is not safe" in refused.stderr
 
     values["spool"]["existingClaim"] = "shared"
     succeed(namespace.helm("install", "cluster", values))

@@ -50,6 +50,11 @@
             (not $shared) }}
     {{- end }}
   {{- end }}
+{{- else if and $v.persistence.existingClaim (not $v.database.secretName) }}
+  {{- with lookup "v1" "PersistentVolumeClaim" .Release.Namespace $v.persistence.existingClaim }}
+    {{- $_ = set $reasons "persistence.existingClaim is ReadWriteMany: SQLite is not safe on a network file system."
+          (has "ReadWriteMany" .spec.accessModes) }}
+  {{- end }}
 {{- end }}
 
 {{- /* Network */}}

@@ -42,6 +42,9 @@ spec:
       {{- with and $gpu $v.gpu.runtimeClassName }}
       runtimeClassName: {{ quote . }}
       {{- end }}
+      {{- if eq $name "single" }}
+      shareProcessNamespace: true  # so that the decoders of a worker that died are reaped
+      {{- end }}
       {{- /* Transfers drain first, and then the workers. */}}
       terminationGracePeriodSeconds: {{ $v.settings.DRAIN_SECONDS | default 25 | ceil | mul 2 | add 15 }}
       {{- if $own.topologySpreadConstraints }}

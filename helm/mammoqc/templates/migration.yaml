@@ -16,6 +16,9 @@ spec:
     metadata:
       labels:
         {{- include "mammoqc.pods" $it | nindent 8 }}
+      {{- with $v.migrations.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       restartPolicy: Never
       {{- include "mammoqc.podSettings" (list . "api") | nindent 6 }}
