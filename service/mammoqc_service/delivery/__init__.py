@@ -9,7 +9,7 @@ from mammoqc_service import logs
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.storage import Storage
 
-_ROUND_SECONDS = 0.25
+_ROUND_SECONDS = 0.5
 _TROUBLE_SECONDS = 5
 _GRACE_SECONDS = 2  # after `stop`, for the attempts that are under way
 

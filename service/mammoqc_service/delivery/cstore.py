@@ -1,10 +1,12 @@
 """Sending by C-STORE, over one association for as long as items are due."""
 
 import socket
+from typing import Any
 
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
+from pynetdicom.dimse import DIMSEServiceProvider
 
 from mammoqc_service.delivery import objects
 from mammoqc_service.delivery.links import CONNECT_SECONDS, Parcel, Refused, Unreachable, Wire
@@ -14,6 +16,12 @@ from mammoqc_service.settings.delivery import Peer
 TRANSFER_SYNTAXES = (ExplicitVRLittleEndian, ImplicitVRLittleEndian)
 STORED = (0x0000, 0xB000, 0xB006, 0xB007, 0x0111)  # success, three warnings, and a duplicate
 _OUT_OF_RESOURCES = range(0xA700, 0xA800)
+
+
+class _Responses(DIMSEServiceProvider):
+    def get_msg(self, block: bool = False) -> Any:
+        """Only the association's own thread does not block. If late, it would drop our response."""
+        return super().get_msg(block) if block else (None, None)
 
 
 class CStore:
@@ -77,6 +85,7 @@ class CStore:
 
     def _on_connection(self, event: evt.Event) -> None:
         self._connected = True
+        event.assoc.dimse = _Responses(event.assoc)
         if (transport := event.assoc.dul.socket) and transport.socket:
             self._wire.attach(transport.socket)
             transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from mammoqc.result import Result
+from mammoqc.result import Category, Result
 from mammoqc_service.delivery.payloads import Examination, Picture, StudyEvent, Subject
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import DicomKind
@@ -19,7 +19,13 @@ from mammoqc_service.studies import summary, views
 
 _UID = re.compile(r"(?=.{1,64}$)[0-9]+(\.[0-9]+)*")
 _SURE = 0.8
-_UPSET_BY_AN_IMPLANT = ("incorrect_exposure", "improper_placement")
+# The hints that a device brings with it: its edges and leads look like artefacts, and an implant
+# also upsets the measures of the whole frame.
+_SIDE_EFFECTS: dict[Category, set[Category]] = {
+    "implant": {"improper_radiography", "incorrect_exposure", "improper_placement"},
+    "pacemaker": {"improper_radiography"},
+    "loop_recorder": {"improper_radiography"},
+}
 
 
 @dataclass(frozen=True)
@@ -50,13 +56,13 @@ def plan(
 
 
 def shows_a_fault(result: Result) -> bool:
-    """Its best hint is a fault, or a later one is sure and not the side effect of an implant."""
-    implant = False
+    """Its best hint is a fault, or a later one is sure and not the side effect of a device."""
+    explained: set[Category] = set()
     for rank, hint in enumerate(result.hints if result.flagged else []):
-        explained = implant and hint.category in _UPSET_BY_AN_IMPLANT
-        if hint.kind == "fault" and not explained and (rank == 0 or hint.confidence >= _SURE):
+        sure = rank == 0 or hint.confidence >= _SURE
+        if hint.kind == "fault" and sure and hint.category not in explained:
             return True
-        implant = implant or hint.category == "implant"
+        explained |= _SIDE_EFFECTS.get(hint.category, set())
     return False
 
 

@@ -86,9 +86,10 @@ def expire(tx: Transaction, days: float, limit: int) -> int:
 
 def backlog(tx: Transaction) -> dict[str, tuple[int, float]]:
     """For each destination with waiting items, their count and the longest wait in seconds."""
-    query = sa.select(outbox.c.destination, sa.func.count(), sa.func.min(outbox.c.seq))
+    figures = sa.func.count().label("items"), sa.func.min(outbox.c.seq).label("first")
+    query = sa.select(outbox.c.destination, *figures).where(WAITING)
     found = {}
-    for name, count, first in tx.run(query.where(WAITING).group_by(outbox.c.destination)).all():
-        since = tx.scalar(sa.select(outbox.c.created_at).where(outbox.c.seq == first)) or tx.now
-        found[name] = count, max((tx.now - since).total_seconds(), 0)
+    for row in tx.run(query.group_by(outbox.c.destination)).all():
+        since = tx.scalar(sa.select(outbox.c.created_at).where(outbox.c.seq == row.first)) or tx.now
+        found[row.destination] = row.items, max((tx.now - since).total_seconds(), 0)
     return found

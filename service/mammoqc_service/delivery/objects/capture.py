@@ -28,7 +28,7 @@ def capture(draft: Draft) -> Dataset:
     )
     orientation = examination.patient.get("PatientOrientation", "")
     known = re.fullmatch(r"[APRLHF]{1,3}\\[APRLHF]{1,3}", orientation)
-    ds.PatientOrientation = orientation if known else None
+    ds.PatientOrientation = orientation.split("\\") if known else []
     # With no view and no modality of MG, no hanging protocol takes it for a mammogram.
     ds.ImageLaterality = subject.result.laterality or "U"
     ds.ConversionType, ds.BurnedInAnnotation = "WSD", "YES"  # the preview may show a label

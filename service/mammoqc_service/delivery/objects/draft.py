@@ -84,11 +84,14 @@ class Draft:
         for event in ("InstanceCreation", "Series", "Content"):
             setattr(ds, f"{event}Date", f"{moment:%Y%m%d}")
             setattr(ds, f"{event}Time", f"{moment:%H%M%S}")
+        for equipment in ds.ContributingEquipmentSequence:  # highdicom notes itself, and the time
+            equipment.ContributionDateTime = f"{moment:%Y%m%d%H%M%S%z}"
         return ds
 
     def _stand_in(self, sop_class: str, series: str, instance: str) -> Dataset:
         ds = Dataset()
-        ds.update(dict.fromkeys(_ALWAYS_PRESENT))
+        for keyword in _ALWAYS_PRESENT:
+            setattr(ds, keyword, None)
         ds.StudyInstanceUID = self.examination.study_instance_uid
         ds.SeriesInstanceUID, ds.SOPInstanceUID, ds.SOPClassUID = series, instance, sop_class
         return ds

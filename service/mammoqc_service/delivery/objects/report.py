@@ -4,6 +4,7 @@ It is not a Mammography CAD SR, which a workstation would show as marks for canc
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import highdicom as hd
 import numpy as np
@@ -20,7 +21,8 @@ from mammoqc_service.delivery.payloads import Examination, Subject
 _MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
 _CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
 _SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
-Group = hd.sr.MeasurementsAndQualitativeEvaluations
+_Group = hd.sr.MeasurementsAndQualitativeEvaluations
+_RegionGroup = hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations
 
 
 def report(draft: Draft) -> Dataset:
@@ -39,11 +41,11 @@ def report(draft: Draft) -> Dataset:
     )
 
 
-def _groups(subject: Subject) -> Iterator[Group]:
+def _groups(subject: Subject) -> Iterator[_Group | _RegionGroup]:
     result = subject.result
     image = subject.sop_class_uid, str(result.sop_instance_uid)
     scores = {terms.SCORE: result.score, terms.THRESHOLD: result.threshold}
-    group = Group(
+    group = _Group(
         tracking_identifier=_tracking(terms.name_of(result), result.id),
         algorithm_id=_algorithm(subject),
         finding_sites=[hd.sr.FindingSite(codes.SCT.Breast, _SIDES.get(result.laterality or ""))],
@@ -64,11 +66,11 @@ def _groups(subject: Subject) -> Iterator[Group]:
         yield _finding(subject, hint)
 
 
-def _finding(subject: Subject, hint: Hint) -> Group:
+def _finding(subject: Subject, hint: Hint) -> _Group | _RegionGroup:
     result, category = subject.result, terms.CATEGORIES[hint.category]
     image = subject.sop_class_uid, str(result.sop_instance_uid)
     certainty = round(100 * hint.confidence, 1)
-    shared = {
+    shared: dict[str, Any] = {
         "tracking_identifier": _tracking(
             f"{terms.name_of(result)}: {category.meaning}", result.id, hint.category
         ),
@@ -80,16 +82,15 @@ def _finding(subject: Subject, hint: Hint) -> Group:
         ],
         "qualitative_evaluations": [hd.sr.QualitativeEvaluation(terms.CATEGORY, category)],
     }
+    group: _Group | _RegionGroup
     if hint.box:
         x, y, width, height = hint.box
         corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (width, height) + (x, y)
         source = hd.sr.SourceImageForRegion(*image)
         region = hd.sr.ImageRegion(hd.sr.GraphicTypeValues.POLYLINE, corners.astype(float), source)
-        group = hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-            referenced_region=region, **shared
-        )
+        group = _RegionGroup(referenced_region=region, **shared)
     else:
-        group = Group(source_images=[hd.sr.SourceImageForMeasurementGroup(*image)], **shared)
+        group = _Group(source_images=[hd.sr.SourceImageForMeasurementGroup(*image)], **shared)
     if terms.plain(hint.evidence):
         group[0].ContentSequence.append(_comment(hint.evidence))
     return group

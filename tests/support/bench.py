@@ -1,0 +1,116 @@
+"""Studies and delivery in this process, one step at a time, with the test as the worker."""
+
+import threading
+from contextlib import closing
+from functools import cache
+
+import cv2
+import pytest
+import sqlalchemy as sa
+from pydicom import uid
+
+from mammoqc.reading import read_header
+from mammoqc.result import Hint, Result
+from mammoqc_service.delivery.courier import Courier
+from mammoqc_service.intake import Incoming, Origin
+from mammoqc_service.store import destinations, jobs, results, retention
+from mammoqc_service.store.audit import Actor
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.delivery_tables import outbox
+from mammoqc_service.store.jobs import Priority
+from mammoqc_service.studies import closing as study_closing
+from mammoqc_service.studies.summary import summarise
+from tests.support.images import phantom
+from tests.support.senders import image, to_bytes
+
+BOX = (20, 60, 100, 120)
+
+
+@cache
+def _pictures():
+    preview = cv2.imencode(".jpg", phantom(0))[1].tobytes()
+    heat = cv2.imencode(".png", phantom(0, shape=(80, 64)) // 4)[1].tobytes()
+    return results.Pictures(320, 256, preview, heat)
+
+
+def scored(*categories, confidence=0.9, model="model-1", box=BOX):
+    """Flagged if it has categories."""
+    evidence = "A region of 4 cm² looks odd."
+    hints = [
+        Hint(category=c, confidence=confidence, evidence=evidence, box=box) for c in categories
+    ]
+    scores = {"score": 3.25 if hints else 0.5, "threshold": 1.7, "flagged": bool(hints)}
+    result = Result(status="scored", hints=hints, model=model, **scores)
+    return results.Verdict(result, pictures=_pictures())
+
+
+PASSED, FAULTY = scored(), scored("improper_placement")
+FAILED = results.Verdict(Result(status="failed", reason_code="truncated", reason="It is cut."))
+SKIPPED = None  # for an image that its header rules out
+
+
+class Bench:
+    """All images are of one study, unless they say otherwise."""
+
+    def __init__(self, intake, study=None):
+        self.intake, self.storage, self.database = intake, intake.storage, intake.storage.database
+        self.study, self.stop = study or uid.generate_uid(), threading.Event()
+        names = self.storage.settings.destinations
+        self.couriers = [Courier(name, self.storage, self.stop) for name in names]
+
+    def image(self, view="LMLO", **attributes):
+        labels = {"ImageLaterality": view[0], "ViewPosition": view[1:]}
+        return image(**{"StudyInstanceUID": self.study, **labels, **attributes})
+
+    def submit(self, ds, priority=Priority.LIVE):
+        with closing(Incoming(self.storage)) as incoming:
+            incoming.write(ds if isinstance(ds, bytes) else to_bytes(ds))
+            return self.intake.accept(incoming, Origin("dicom", Actor("ae:PACS"), priority))
+
+    def score(self, verdict):
+        """Give this result to every image that waits."""
+        with self.database.write() as tx:
+            tally = Tally()
+            for job in jobs.claim(tx, 100, 600, idle=True):
+                with self.storage.spool.fetch(job.spool_key) as path:
+                    given = verdict or results.Verdict(Result.unjudged(read_header(path), None))
+                results.finish(tx, job, given, tally, 10)
+            tally.save(tx)
+
+    def add(self, verdict=FAULTY, view="LMLO", priority=Priority.LIVE, **attributes):
+        self.submit(ds := self.image(view, **attributes), priority)
+        self.score(verdict)
+        return ds
+
+    def close(self):
+        study_closing.close_quiet(self.storage, self.stop)
+
+    def deliver(self):
+        """Complete what is quiet, and send what is due."""
+        self.close()
+        for courier in self.couriers:
+            courier.deliver_due()
+
+    def end_backoff(self):
+        with self.database.write() as tx:
+            tx.run(sa.update(outbox).where(outbox.c.due_at.is_not(None)).values(due_at=tx.now))
+            destinations.wake(tx, None)
+
+    def expire(self, **settings):
+        with self.database.write() as tx:
+            retention.expire(tx, self.storage.settings.model_copy(update=settings))
+        self.storage.delete_garbage()
+
+    def spooled(self):
+        return list(self.storage.spool.listing(self.storage.key_prefix))
+
+    def summary(self):
+        with self.database.read() as tx:
+            return summarise(tx, self.study, self.storage.settings.study_quiet_seconds)
+
+    def rows(self, table=outbox, **equal):
+        with self.database.read() as tx:
+            return tx.run(sa.select(table).filter_by(**equal).order_by(*table.primary_key)).all()
+
+
+on_both_databases = pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
