@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from mammoqc.result import Category, Result
+from mammoqc_service import logs
 from mammoqc_service.delivery.payloads import Examination, Picture, StudyEvent, Subject
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import DicomKind
@@ -172,5 +173,6 @@ def _audience(members: Sequence[Member], kind: str) -> list[str]:
 
 def _can_be_named(member: Member) -> bool:
     uids = ("study_instance_uid", "series_instance_uid", "sop_instance_uid", "sop_class_uid")
-    sound = all(_UID.fullmatch(getattr(member, name) or "") for name in uids)
-    return sound and member.status != "skipped"
+    if bad := [name for name in uids if not _UID.fullmatch(getattr(member, name) or "")]:
+        logs.warning("left_out_of_report", id=member.id, missing_or_malformed=bad)
+    return not bad and member.status != "skipped"
