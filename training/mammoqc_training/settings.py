@@ -24,7 +24,7 @@ class TeachingSettings(BaseModel, frozen=True, extra="forbid"):
     images: int = Field(3000, ge=50)  # real ones, at most
     simulations: int = Field(2400, ge=100)
     epochs: int = Field(6, gt=0)  # of the patch classifier
-    bank: int = Field(12_000, ge=500)  # patches
+    bank: int = Field(6000, ge=500)  # patches
     suspect_share: float = Field(0.05, gt=0, le=0.3)
     leave_out: tuple[str, ...] = ()  # simulated faults that the archive cannot teach
     whole_frames: bool = True  # false for cropped images, which cannot teach placement or exposure

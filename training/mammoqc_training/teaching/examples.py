@@ -60,7 +60,8 @@ class ExampleMaker:
         try:
             self._backbone = Runtime("cuda", threads=1).load(bundle_folder / GRAPH_FILE)
         except MammoqcError:  # training uses a GPU if there is one, and does not ask for it
-            self._backbone = Runtime("cpu", threads=1).load(bundle_folder / GRAPH_FILE)
+            exact = Runtime("cpu", threads=1, like_gpu=True)  # and not the 8-bit twin
+            self._backbone = exact.load(bundle_folder / GRAPH_FILE)
         self._folder = cache.folder / "examples" / checksum(bundle_folder / GRAPH_FILE)[:16]
 
     def real(self, entries: Sequence[Entry]) -> list[Example]:

@@ -54,7 +54,9 @@ def fit_taught_detectors(
     suspects, rough = find_suspects(real, simulated, settings.suspect_share, seed)
     # What was confirmed in one view, an implant above all, is likely in the patient's others.
     affected = {entry.patient for outliers in lessons.values() for entry in outliers}
-    suspects |= {entry.digest for entry in entries if entry.patient in affected}
+    related = {entry.digest for entry in entries if entry.patient in affected}
+    if len(related) < len(entries) / 2:  # or little would be left to learn from
+        suspects |= related
     dismissed = verdicts.dismissed | (suspects & verdicts.inliers)
     suspects -= verdicts.inliers
     say(f"Keeping {len(suspects)} suspect images out of what is learned as ordinary.")
