@@ -54,7 +54,7 @@ def fill(tx: Transaction, count: int) -> None:
         INSERT INTO images (seq, id, identity, header_digest, received_at, route, sender,
             site, device, revision, status, flagged)
         SELECT n, {name}, {name}, '', {moment}, 'dicom', 'ae:PACS',
-            'site-' || n / 4 % 5, 'device-' || n / 4 % 20, 1, 'scored', n % 49 = 0 FROM ns""",
+            'site-' || (n / 4 % 5), 'device-' || (n / 4 % 20), 1, 'scored', n % 49 = 0 FROM ns""",
         f"""INSERT INTO results (image, revision, created_at, status, body)
         SELECT seq, 1, received_at, status,
             CASE WHEN flagged THEN '{bodies[0]}' ELSE '{bodies[1]}' END FROM images""",
@@ -80,8 +80,7 @@ def fill(tx: Transaction, count: int) -> None:
 
 def first_page(tx: Transaction, filters: Filters) -> None:
     worklist.entries(tx, worklist.page(tx, filters, None, 48)[0], notes=True)
-    worklist.waiting(tx, "flagged")
-    worklist.waiting(tx, "sampled")
+    worklist.waiting(tx)
 
 
 def measure(database: Database) -> dict[str, float]:
@@ -90,6 +89,8 @@ def measure(database: Database) -> dict[str, float]:
         tasks[name] = partial(overview.overview, by="device", since=since, until=None, equal={})
     clock = time.process_time if database.file else time.perf_counter
     with database.read() as tx:
+        for name, filters in LISTS.items():
+            assert bool(worklist.page(tx, filters, None, 1)[0]) != name.endswith("(none)"), name
         return {
             name: min(timeit.repeat(partial(task, tx), timer=clock, number=1, repeat=7))
             for name, task in tasks.items()

@@ -22,7 +22,7 @@ from mammoqc_service.rest.common import (
     problems,
 )
 from mammoqc_service.review import labels, overview, verdicts, worklist
-from mammoqc_service.review.tables import Label
+from mammoqc_service.review.tables import Label, Pool
 from mammoqc_service.review.verdicts import Opinion, Verdict
 from mammoqc_service.review.worklist import Entry
 from mammoqc_service.store import audit, details, images, schema
@@ -32,6 +32,12 @@ from mammoqc_service.store.images import ImageResult
 router = APIRouter(
     prefix="/v1", tags=["review"], responses=problems(401, 403, 422, 503), max_body_size=1 << 16
 )
+Waiting = Annotated[
+    dict[Pool, int],
+    Field(
+        description=f"All flags and spot checks without a verdict, up to {worklist.MOST_COUNTED}"
+    ),
+]
 
 
 class Caller(BaseModel):
@@ -47,9 +53,7 @@ class Origin(BaseModel):
 class Worklist(BaseModel):
     items: list[Entry]
     next_cursor: str | None = Field(description="Null on the last page. Others can be short too.")
-    waiting: dict[str, int] = Field(
-        description=f"All flags and spot checks without a verdict, up to {worklist.MOST_COUNTED}"
-    )
+    waiting: Waiting
 
 
 class Review(BaseModel):
@@ -78,6 +82,7 @@ class Case(BaseModel):
     study: list[Entry] = Field(description="This image and the others of its study")
     frame: Frame | None = Field(description="Null without a preview")
     accession_number: str | None = Field(description="Shown only with the scope `review`")
+    waiting: Waiting
 
 
 @router.get("/me")
@@ -113,7 +118,7 @@ def get_worklist(
     with service.database.read() as tx:
         seqs, last = worklist.page(tx, filters, int(cursor) if cursor else None, limit)
         items = worklist.entries(tx, seqs, notes="review" in actor.scopes)
-        waiting = {str(pool): worklist.waiting(tx, pool) for pool in ("flagged", "sampled")}
+        waiting = worklist.waiting(tx)
     if items:
         with service.database.write() as tx:
             audit.record(tx, actor, "list", [item.id for item in items])
@@ -140,6 +145,7 @@ def get_case(service: Service, actor: Reader, id: ImageName) -> Case:
                 "study": study,
                 "frame": frame.mappings().first(),
                 "accession_number": details.accession_number(tx, seq) if reviews else None,
+                "waiting": worklist.waiting(tx),
             }
         )
 

@@ -100,9 +100,12 @@ def study_of(tx: Transaction, seq: int) -> list[int]:
     return sorted({seq, *tx.run(same.limit(_MOST_IN_STUDY)).scalars()})
 
 
-def waiting(tx: Transaction, pool: Pool) -> int:
-    some = sa.select(cases.c.image).filter_by(pool=pool, label=None).limit(MOST_COUNTED)
-    return int(tx.scalar(sa.select(sa.func.count()).select_from(some.subquery())))
+def waiting(tx: Transaction) -> dict[Pool, int]:
+    def count(pool: Pool) -> int:
+        some = sa.select(cases.c.image).filter_by(pool=pool, label=None).limit(MOST_COUNTED)
+        return int(tx.scalar(sa.select(sa.func.count()).select_from(some.subquery())))
+
+    return {"flagged": count("flagged"), "sampled": count("sampled")}
 
 
 def _first_received(tx: Transaction, moment: datetime) -> int:

@@ -159,13 +159,17 @@ def test_a_slip_is_undone_and_a_colleagues_image_passed_over(service, client, pa
 def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
     study = {"StudyInstanceUID": "1.2.3"}
     other = service.post(to_bytes(image(ImageLaterality="R", **study))).json()
-    flag = service.post(to_bytes(blank(**study))).json()
+    flag = service.post(to_bytes(blank(255, **study))).json()
+    box = [100, 50, 30, 200]
+    boxed = f"json_replace(body, '$.hints[0].box', json('{box}'))"
+    service.sql(f"UPDATE results SET body = {boxed}")
     sign_in(page, service.tokens["ben"], at="/#/images/1.2.3")  # a study opens at its flag
     shows(page, flag)
 
+    expect(page.get_by_text("It is shown dimmed")).to_be_visible()
     frame = page.locator("img.preview").bounding_box()
     assert frame["height"] / frame["width"] == pytest.approx(320 / 256, abs=0.01)
-    x, y, width, height = (side * frame["width"] / 256 for side in flag["hints"][0]["box"])
+    x, y, width, height = (side * frame["width"] / 256 for side in box)
     expected = {"x": frame["x"] + x, "y": frame["y"] + y, "width": width, "height": height}
     assert page.locator(".box").bounding_box() == pytest.approx(expected, abs=1)
     for key, layer in (("h", "img.heat"), ("b", ".box")):
@@ -179,6 +183,7 @@ def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
     page.keyboard.press("v")
     shows(page, other)
     expect(page.locator("img.heat")).to_be_hidden()
+    expect(page.get_by_text("It is shown dimmed")).to_have_count(0)
     page.keyboard.press("r")
     expect(page.get_by_alt_text("reconstruction")).not_to_have_js_property("naturalWidth", 0)
 

@@ -2,6 +2,7 @@
 
 import { loadPicture, may } from "./api.js";
 import { el, put } from "./dom.js";
+import { glares } from "./greys.js";
 import { categoryName, moment, origin, verdictName, viewName } from "./words.js";
 
 const STATUS = { queued: "Queued", skipped: "Skipped", failed: "Failed" };
@@ -17,7 +18,7 @@ export function thumbnail(entry, signal) {
     watcher.disconnect();
     const img = el("img", { alt: "" });
     loadPicture(img, entry.id, "preview", signal).then(
-      () => put(node, img),
+      () => put(node, img).classList.toggle("dimmed", glares(img)),
       () => put(node, "No preview"),
     );
   });
@@ -28,25 +29,25 @@ export function thumbnail(entry, signal) {
 
 /** The verdict if there is one, or else what the service made of the image. */
 export function badge({ status, pool, hints, verdict }) {
-  if (verdict) return el(`span.badge.${verdict.label}`, verdictName(verdict, pool === "flagged"));
-  if (pool === "flagged") return el("span.badge.flag", categoryName(hints[0]?.category ?? "other"));
-  if (pool === "sampled") return el("span.badge.check", "Spot check");
-  return el(`span.badge.${status}`, STATUS[status] ?? "Passed");
+  const named = (tone, text) => el(`span.badge.${tone}`, { title: text }, text);
+  if (verdict) return named(verdict.label, verdictName(verdict, pool === "flagged"));
+  if (pool === "flagged")
+    return named("flag", hints.map((hint) => categoryName(hint.category)).join(", ") || "Other");
+  if (pool === "sampled") return named("check", "Spot check");
+  return named(status, STATUS[status] ?? "Passed");
 }
 
 export function card(entry, href, signal) {
-  const more = entry.verdict ? [] : entry.hints.slice(1).map((hint) => categoryName(hint.category));
   return el(
     "a.card",
     { href },
     thumbnail(entry, signal),
     el(
       ".about",
-      el(".line", badge(entry), more.length > 0 && el("span.more", `or ${more.join(", ")}`)),
+      el(".line", badge(entry), el("span.score", { title: "Score" }, entry.score.toFixed(1))),
       el(".line", el("b", viewName(entry)), el("time", moment(entry.received_at))),
       el("p.origin", { title: origin(entry) }, origin(entry)),
     ),
-    el("span.score", { title: "Score" }, entry.score.toFixed(1)),
   );
 }
 

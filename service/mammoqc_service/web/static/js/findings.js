@@ -41,10 +41,14 @@ function outcome({ flagged, score, threshold, hints }, pool) {
       : "It passed: no detector found it unusual enough.";
   return el(
     "section",
-    hints.map(({ category, kind, confidence, evidence }) =>
+    hints.map(({ category, kind, confidence, evidence, box }, rank) =>
       el(
         ".hint",
-        el(".line", el("h2", categoryName(category)), el("span", `${percent(confidence, 0)} sure`)),
+        el(
+          ".line",
+          el("h2", box && el("i.legend", { "data-rank": rank }), categoryName(category)),
+          el("span", `${percent(confidence, 0)} sure`),
+        ),
         el("p", evidence),
         el("p.kind", KINDS[kind]),
       ),
@@ -53,7 +57,7 @@ function outcome({ flagged, score, threshold, hints }, pool) {
     el(
       "p.overall",
       el("b", `Score ${score.toFixed(1)}`),
-      `, flagged from ${threshold.toFixed(1)}. Among ordinary images: ${rarity(score)}.`,
+      ` (${rarity(score)}). Flags begin at ${threshold.toFixed(1)}.`,
     ),
   );
 }

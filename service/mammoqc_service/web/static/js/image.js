@@ -9,9 +9,12 @@ import { keyButton, onKeys } from "./keys.js";
 import { including, next } from "./queue.js";
 import { go, imageLink, link, refresh } from "./route.js";
 import { viewer } from "./viewer.js";
-import { viewName } from "./words.js";
+import { backlog, viewName } from "./words.js";
 
 const LOOK_AGAIN_MS = 2000;
+
+const HANGING = ["R CC", "L CC", "R MLO", "L MLO"];
+const hangingOrder = (image) => [...HANGING, viewName(image)].indexOf(viewName(image));
 
 export async function imagePage({ id, parameters }, signal) {
   // `from` is the place in the worklist to go on from. A link from elsewhere has none.
@@ -23,7 +26,8 @@ export async function imagePage({ id, parameters }, signal) {
   } catch (error) {
     return notFound(error, id, signal);
   }
-  const { result, study } = found;
+  const { result, waiting } = found;
+  const study = found.study.toSorted((a, b) => hangingOrder(a) - hangingOrder(b));
   const entry = study.find((other) => other.id === result.id);
 
   async function skip() {
@@ -68,7 +72,8 @@ export async function imagePage({ id, parameters }, signal) {
         "header",
         el("h1", viewName(result)),
         badge(entry),
-        from && keyButton(".quiet", "→", "Skip", { onclick: skip }),
+        el("span.left", waiting[entry.pool] > 0 && `${backlog(waiting[entry.pool])} waiting`),
+        from && keyButton(".quiet", "→", "Next", { onclick: skip }),
       ),
       el(".findings", findings(found, entry.pool)),
       canJudge && judging(found, from ? skip : refresh, signal),

@@ -1,10 +1,10 @@
 // Giving a verdict by one key, and taking it back.
 
-import { api } from "./api.js";
+import { api, caller } from "./api.js";
 import { el, toast } from "./dom.js";
 import { keyButton, onKeys } from "./keys.js";
 import { go } from "./route.js";
-import { CATEGORIES, categoryName, verdictName, viewName } from "./words.js";
+import { CATEGORIES, verdictName, viewName } from "./words.js";
 
 const drafts = new Map(); // notes that have no verdict yet, by image
 const given = []; // for each verdict, the one that it replaced
@@ -42,6 +42,7 @@ export function judging({ result, review }, moveOn, signal) {
   const { id, flagged } = result;
   const href = location.hash;
   const hinted = flagged && (result.hints[0]?.category ?? "other");
+  const ownNote = (review.reviewer === caller.name && review.note) || "";
   let busy = false;
 
   async function judge(label, category = null, then = moveOn) {
@@ -72,12 +73,12 @@ export function judging({ result, review }, moveOn, signal) {
         if (!["Enter", "Escape"].includes(event.key) || event.shiftKey || event.isComposing) return;
         event.preventDefault();
         note.blur();
-        if (event.key === "Enter" && review.label && note.value !== (review.note ?? "")) {
+        if (event.key === "Enter" && review.label && note.value !== ownNote) {
           judge(review.label, review.category, () => go(href));
         }
       },
     },
-    drafts.get(id) ?? review.note,
+    drafts.get(id) ?? ownNote,
   );
 
   const commands = { n: () => note.focus() };
@@ -96,7 +97,7 @@ export function judging({ result, review }, moveOn, signal) {
     note,
     el(
       ".verdicts",
-      flagged && button(".primary", "C", `Confirm: ${categoryName(hinted)}`, "outlier", hinted),
+      flagged && button(".primary", "C", "Confirm", "outlier", hinted),
       button("", "D", flagged ? "Dismiss" : "Ordinary", "inlier"),
       button("", "U", "Unsure", "uncertain"),
     ),
@@ -104,7 +105,13 @@ export function judging({ result, review }, moveOn, signal) {
     el(
       ".categories",
       Object.entries(CATEGORIES).map(([category, name], i) =>
-        button(".quiet", `${i + 1}`, name, "outlier", category),
+        button(
+          category === hinted ? ".quiet.hinted" : ".quiet",
+          `${i + 1}`,
+          name,
+          "outlier",
+          category,
+        ),
       ),
     ),
   );

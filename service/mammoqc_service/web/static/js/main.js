@@ -34,6 +34,7 @@ async function show() {
   main.inert = false;
   main.scrollTop = 0;
   main.querySelector("[autofocus]")?.focus();
+  main.querySelector(".study [aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
 async function build(signal) {

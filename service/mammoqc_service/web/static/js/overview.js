@@ -101,21 +101,26 @@ function misses({ scored, flagged, checked, missed, miss_rate }) {
 function table({ groups, periods }, { by, ...filters }) {
   const byCategory = by === "category";
   const top = ceiling(groups.flatMap((group) => flagRates(group, periods)));
+  const ratio = (part, whole) => (whole ? `${number(part)} of ${number(whole)}` : "–");
+  const flags = (group) =>
+    el(
+      ".trend.flags",
+      bars(flagRates(group, periods), top, "Flag rate over time"),
+      percent(group.flag_rate),
+    );
+  const confirmed = (group) =>
+    el(
+      ".trend.confirmed",
+      bars(confirmedRates(group, periods), 1, "Confirmed rate over time"),
+      percent(group.confirmed_rate, 0),
+    );
   const columns = [
-    !byCategory && ["Scored", (group) => number(group.scored)],
-    ["Flags", (group) => number(group.flagged)],
+    ["Flagged", (group) => ratio(group.flagged, group.scored)],
+    ["Flag rate", flags],
+    ["Confirmed", (group) => ratio(group.confirmed, group.confirmed + group.dismissed)],
+    ["Confirmed rate", confirmed],
     ["Not judged", (group) => number(group.open)],
-    ["Flag rate", (group) => percent(group.flag_rate)],
-    ["", (group) => el(".flags", bars(flagRates(group, periods), top, "Flag rate over time"))],
-    ["Confirmed", (group) => percent(group.confirmed_rate, 0)],
-    [
-      "",
-      (group) => el(".confirmed", bars(confirmedRates(group, periods), 1, "Confirmed over time")),
-    ],
-    !byCategory && [
-      "Missed",
-      (group) => (group.checked ? `${group.missed} of ${group.checked}` : "–"),
-    ],
+    !byCategory && ["Missed in spot checks", (group) => ratio(group.missed, group.checked)],
   ].filter(Boolean);
   const row = (group) => {
     const href = link("", { ...filters, [by]: group.name, state: "any" });

@@ -3,10 +3,11 @@
 import { loadPicture, may } from "./api.js";
 import { Camera, STEP } from "./camera.js";
 import { el, notice, toast } from "./dom.js";
+import { glares, greySliders } from "./greys.js";
 import { keyButton, onKeys } from "./keys.js";
-import { categoryName } from "./words.js";
 
 const REBUILT = "The breast as the autoencoder rebuilds it. It always blurs fine detail.";
+const DIMMED = "This image is almost white. It is shown dimmed.";
 const layers = { heat: true, boxes: true }; // these stay as they are set from image to image
 
 export async function viewer({ result, frame }, signal) {
@@ -22,10 +23,11 @@ export async function viewer({ result, frame }, signal) {
   ]);
   const boxes = el(
     ".boxes",
-    result.hints.filter((hint) => hint.box).map((hint) => box(hint, frame)),
+    result.hints.map((hint, i) => hint.box && box(hint.box, frame, i)),
   );
+  const dimmed = glares(preview);
   const panes = [
-    el(".pane", el(".frame", preview, heat, boxes)),
+    el(".pane", el(".frame", preview, heat, boxes), dimmed && el("p.caption", DIMMED)),
     el(".pane", { hidden: true }, el(".frame", rebuilt), el("p.caption", REBUILT)),
   ];
   const camera = new Camera(panes, frame, signal);
@@ -55,28 +57,14 @@ export async function viewer({ result, frame }, signal) {
     r: toggle("R", "Reconstruction", false, compare, !frame.has_reconstruction),
     f: keyButton(".quiet", "F", "Zoom", { onclick: () => camera.focus(target) }),
   };
-  const brightness = el("input", {
-    type: "range",
-    min: -1,
-    max: 1,
-    step: 0.05,
-    value: 0,
-    oninput: () => (preview.style.filter = `brightness(${3 ** brightness.value})`),
-    onpointerup: () => brightness.blur(),
-  });
   const clicks = Object.entries(buttons).map(([key, button]) => [key, () => button.click()]);
   const zoomIn = () => camera.zoomBy(STEP);
   const zooms = { "+": zoomIn, "=": zoomIn, "-": () => camera.zoomBy(1 / STEP) };
   onKeys({ ...Object.fromEntries(clicks), ...zooms, 0: () => camera.zoomBy(0) }, signal);
   return el(
     ".viewer",
-    el(".panes", panes),
-    el(
-      ".tools",
-      Object.values(buttons),
-      el("label", "Brightness", brightness),
-      el("span.caveat", "A reduced preview. Not for diagnosis."),
-    ),
+    el(".panes", panes, el("span.caveat", "Not for diagnosis")),
+    el(".tools", Object.values(buttons), greySliders(preview, dimmed)),
   );
 }
 
@@ -88,9 +76,10 @@ function whyNoPicture({ status, reason }, frame) {
   return !frame && ["The preview has expired", "Look at the image in the PACS to judge it."];
 }
 
-function box({ box: [x, y, width, height], category }, { rows, columns }) {
+/** It bears no name, which would hide what it is about. The hints show which line is whose. */
+function box([x, y, width, height], { rows, columns }, rank) {
   const share = (part, whole) => `${(100 * part) / whole}%`;
   const [left, top] = [share(x, columns), share(y, rows)];
   const style = { left, top, width: share(width, columns), height: share(height, rows) };
-  return el(y < rows / 25 ? ".box.at-top" : ".box", { style }, el("span", categoryName(category)));
+  return el(".box", { style, "data-rank": rank });
 }

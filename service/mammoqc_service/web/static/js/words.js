@@ -44,6 +44,9 @@ export function rarity(score) {
 
 export const number = (value) => Math.round(value).toLocaleString("en");
 
+/** The service counts no further than 10,000. */
+export const backlog = (value) => number(value) + (value >= 10000 ? "+" : "");
+
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export const percent = (share, digits = 1) =>

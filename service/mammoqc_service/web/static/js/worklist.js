@@ -5,10 +5,9 @@ import { follow, originSelects, select, tabs } from "./filters.js";
 import { keyButton, onKeys } from "./keys.js";
 import { after, pages } from "./queue.js";
 import { go, imageLink, link } from "./route.js";
-import { CATEGORIES, number } from "./words.js";
+import { CATEGORIES, backlog } from "./words.js";
 
 const PAGE = 48;
-const MOST_COUNTED = 10000;
 const LOOK_AGAIN_MS = 20000;
 const STATES = Object.entries({
   "": "Not yet judged",
@@ -41,10 +40,11 @@ export async function worklistPage({ parameters }, signal) {
     const sections = {};
     let fresh = true;
     list.ariaBusy = "true";
+    start.disabled = true;
     try {
       for await (const { items, group, waiting, next_cursor } of pages(filters, PAGE, loading)) {
         for (const [pool, n] of Object.entries(waiting)) {
-          put(counts[pool], n > 0 && number(n) + (n >= MOST_COUNTED ? "+" : ""));
+          put(counts[pool], n > 0 && backlog(n));
         }
         if (!items.length) continue;
         if (fresh) put(list);
@@ -60,7 +60,6 @@ export async function worklistPage({ parameters }, signal) {
       }
       if (fresh) {
         put(list, empty(filters));
-        start.disabled = true;
         setTimeout(again, LOOK_AGAIN_MS);
       }
     } catch (error) {
