@@ -1,4 +1,4 @@
-"""How much slower the worklist and the overview get when the database is 100 times as large.
+"""How much slower the worklist and the overview get as the database grows from 40,000 images.
 
     python -m benchmarks.review_scale [--images 4000000] [--postgresql]
 
@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=4_000_000)
     parser.add_argument("--postgresql", action="store_true")
     options = parser.parse_args()
-    sizes, databases = (options.images // 100, options.images), []
+    sizes, databases = (40_000, options.images), []
     with ExitStack() as stack:
         server = stack.enter_context(PostgreSQL()) if options.postgresql else None
         for count in sizes:

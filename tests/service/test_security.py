@@ -61,7 +61,7 @@ def test_every_route_needs_its_scope(guarded):
         **dict.fromkeys(["submit_image", "store_instances", "store_study"], submitters),
         **dict.fromkeys(["list_images", "get_image", "list_revisions", "get_study"], readers),
         **dict.fromkeys(["get_worklist", "get_case", "get_review", "get_labels"], readers),
-        **dict.fromkeys(["get_overview", "list_sites", "list_devices"], readers),
+        **dict.fromkeys(["get_overview", "list_sites", "list_devices", "list_scores"], readers),
         **dict.fromkeys(["get_preview", "get_heat", "get_reconstruction"], reviewers),
         **dict.fromkeys(["give_verdict", "withdraw_verdict"], reviewers),
         "who_am_i": {"submit", "metrics", *readers},

@@ -2,14 +2,19 @@
 
 import csv
 import re
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from mammoqc_service.settings import Settings
+from mammoqc_service.store.database import Database
 from tests.support.images import save
 from tests.support.senders import image, to_bytes
 from tests.support.servers import PATIENCE, program
+from tests.support.verdicts import add, flagged
 
 MARKUP = "<img src=x onerror=alert(1)><b>St Mary's & Co"
 FORMULA = '=HYPERLINK("http://x.example","<i>")'
@@ -192,6 +197,24 @@ def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
     expect(page.get_by_text("The preview has expired")).to_be_visible()
     page.keyboard.press("4")
     expect(page.locator(".history b")).to_have_text("Missed: Paddle")
+
+
+def test_a_long_list_grows_as_it_is_scrolled_and_dates_are_local(service, browser):
+    noon = datetime(2024, 1, 3, 12, tzinfo=UTC)  # in Auckland, one in the morning of the 4th
+    database = Database(Settings(data_dir=service.settings["data_dir"]))
+    with closing(database), database.write() as tx:
+        for hours in range(60):
+            add(tx, flagged("implant"), received_at=noon + timedelta(hours=hours))
+    with browser.new_context(base_url=service.url, timezone_id="Pacific/Auckland") as context:
+        page = context.new_page()
+        sign_in(page, service.tokens["ben"])
+        expect(page.locator(".card")).to_have_count(48)
+        page.locator(".card").last.scroll_into_view_if_needed()
+        expect(page.locator(".card")).to_have_count(60)
+        page.get_by_label("Received from").fill("2024-01-05")
+        page.get_by_label("To", exact=True).fill("2024-01-05")
+        hours = [f"5 Jan 2024, {hour:02}:00" for hour in reversed(range(24))]
+        expect(page.locator(".card time")).to_have_text(hours)
 
 
 def test_links_tokens_and_errors(service, page, blank):
