@@ -1,7 +1,8 @@
 """What the three objects share: their identity, their patient and the images that they name.
 
-highdicom builds each for an anonymous patient, since it refuses much that real headers hold and
-would encode the names anew. `sign` then puts in the bytes that the images came with.
+highdicom builds each for an anonymous patient and images of one class, since it refuses private
+classes and much else that real headers hold, and would encode the names anew. `sign` then puts in
+what the images came with.
 """
 
 import re
@@ -22,6 +23,7 @@ SOP_CLASSES = {
     "capture": uid.SecondaryCaptureImageStorage,
 }
 MANUFACTURER = "mammoqc"  # by which the reader knows these objects when an archive forwards them
+ANY_IMAGE = uid.DigitalMammographyXRayImageStorageForPresentation  # until `sign`
 _DEVICE_UID = "2.25.199597358233228800977208305046964984630"
 _FIRST_SERIES_NUMBER = 9000
 _ALWAYS_PRESENT = (
@@ -50,7 +52,7 @@ class Draft:
 
     def source(self, subject: Subject) -> Dataset:
         instance = str(subject.result.sop_instance_uid)
-        ds = self._stand_in(subject.sop_class_uid, subject.series_instance_uid, instance)
+        ds = self._stand_in(ANY_IMAGE, subject.series_instance_uid, instance)
         ds.Rows = ds.Columns = None  # highdicom tells an image by these
         return ds
 
@@ -81,6 +83,11 @@ class Draft:
             ds.add(_unchecked("SpecificCharacterSet", character_set.split("\\")))
         for keyword in patient.keys() - {"SpecificCharacterSet", "PatientOrientation"}:
             ds.add(_as_sent(keyword, patient[keyword]))
+        subjects = self.examination.subjects
+        classes = {subject.result.sop_instance_uid: subject.sop_class_uid for subject in subjects}
+        for item in [item for each in ds.iterall() if each.VR == "SQ" for item in each.value]:
+            if (named := item.get("ReferencedSOPInstanceUID")) and named in classes:
+                item.ReferencedSOPClassUID = classes[named]
         for event in ("InstanceCreation", "Series", "Content"):
             setattr(ds, f"{event}Date", f"{moment:%Y%m%d}")
             setattr(ds, f"{event}Time", f"{moment:%H%M%S}")

@@ -15,7 +15,13 @@ from pydicom.sr.coding import Code
 
 from mammoqc.result import Hint
 from mammoqc_service.delivery.objects import terms
-from mammoqc_service.delivery.objects.draft import MANUFACTURER, Draft, derived_uid, observer
+from mammoqc_service.delivery.objects.draft import (
+    ANY_IMAGE,
+    MANUFACTURER,
+    Draft,
+    derived_uid,
+    observer,
+)
 from mammoqc_service.delivery.payloads import Examination, Subject
 
 _MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
@@ -43,7 +49,7 @@ def report(draft: Draft) -> Dataset:
 
 def _groups(subject: Subject) -> Iterator[_Group | _RegionGroup]:
     result = subject.result
-    image = subject.sop_class_uid, str(result.sop_instance_uid)
+    image = ANY_IMAGE, str(result.sop_instance_uid)
     scores = {terms.SCORE: result.score, terms.THRESHOLD: result.threshold}
     group = _Group(
         tracking_identifier=_tracking(terms.name_of(result), result.id),
@@ -68,7 +74,7 @@ def _groups(subject: Subject) -> Iterator[_Group | _RegionGroup]:
 
 def _finding(subject: Subject, hint: Hint) -> _Group | _RegionGroup:
     result, category = subject.result, terms.CATEGORIES[hint.category]
-    image = subject.sop_class_uid, str(result.sop_instance_uid)
+    image = ANY_IMAGE, str(result.sop_instance_uid)
     certainty = round(100 * hint.confidence, 1)
     shared: dict[str, Any] = {
         "tracking_identifier": _tracking(
