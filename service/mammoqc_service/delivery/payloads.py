@@ -40,7 +40,7 @@ class Examination(BaseModel):
     outcome: Outcome
     missing_views: list[str] | None
     repeated_views: list[str] | None
-    uncovered: int  # images of the study that are not known to be this patient's
+    uncovered: int  # images of the study that it cannot name, or that name another patient
     subjects: list[Subject]
     instance_number: int = 1
     picture: Picture | None = None

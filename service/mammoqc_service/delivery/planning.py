@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from mammoqc.result import Category, Result
+from mammoqc.result import Category, Outcome, Result
 from mammoqc_service import logs
 from mammoqc_service.delivery.payloads import Examination, Picture, StudyEvent, Subject
 from mammoqc_service.settings import Settings
@@ -52,8 +52,7 @@ def plan(
     results: dict[str, Result] = {image.id: image for image in study.images}
     for key in patient_keys:
         if own := [m for m in members if m.patient_key == key and _can_be_named(m)]:
-            rest = [m for m in members if m not in own and m.patient_key in (None, key)]
-            _PatientPlan(tx, revision, own, rest, results).queue(settings.pacs_send)
+            _PatientPlan(tx, revision, own, members, results).queue(settings.pacs_send)
 
 
 def shows_a_fault(result: Result) -> bool:
@@ -70,7 +69,7 @@ def shows_a_fault(result: Result) -> bool:
 class _PatientPlan:
     """The objects for one patient's images, so that a reused study UID mixes up no two.
 
-    `rest` are the images that may be hers too, but that an object cannot name.
+    The study's other `members` may be hers too, so it passes only if they all do.
     """
 
     def __init__(
@@ -78,11 +77,13 @@ class _PatientPlan:
         tx: Transaction,
         revision: Revision,
         own: Sequence[Member],
-        rest: Sequence[Member],
+        members: Sequence[Member],
         results: dict[str, Result],
     ) -> None:
-        self._tx, self._revision, self._own, self._rest = tx, revision, own, rest
-        self._results = results
+        self._tx, self._revision, self._own, self._members = tx, revision, own, members
+        self._results, self._outcome = results, summary.outcome(own)
+        if self._outcome == "pass" and summary.outcome(members) != "pass":
+            self._outcome = "unjudged"
         self._series: dict[tuple[str, DicomKind], str] = {}
 
     def queue(self, send: str) -> None:
@@ -91,14 +92,14 @@ class _PatientPlan:
         flagged = [member for member in self._own if member.flagged]
         at_issue = [m for m in flagged if send != "faults" or shows_a_fault(self._results[m.id])]
         wanted = send == "all" or bool(at_issue)
-        gist = self._gist(self._own)
+        gist = self._gist(self._own, self._outcome)
         for name in _audience(self._own, "report"):  # also to take back an earlier one
             self._add(name, "report", self._own, gist, only_as_successor=not wanted)
         for name in _audience(self._own, "key_object") if at_issue else []:
             self._add(name, "key_object", at_issue, gist)
         for name in _audience(self._own, "capture") if wanted else []:
             for member in flagged:
-                self._add(name, "capture", [member], self._gist([member]))
+                self._add(name, "capture", [member], self._gist([member], "flag"))
 
     def _add(
         self,
@@ -134,17 +135,14 @@ class _PatientPlan:
         )
 
     def _examination(self, about: Sequence[Member]) -> Examination:
-        outcome = summary.outcome(self._own)
-        if outcome == "pass" and summary.outcome([*self._own, *self._rest]) != "pass":
-            outcome = "unjudged"
         return Examination(
             study_instance_uid=self._revision.study_instance_uid,
             patient=next(member.patient for member in (*about, *self._own) if member.patient),
             written_at=self._tx.now.astimezone(),
-            outcome=outcome,
-            missing_views=views.missing([*self._own, *self._rest]),
+            outcome=self._outcome,
+            missing_views=views.missing(self._members),
             repeated_views=views.repeated(self._own),
-            uncovered=sum(member.status != "skipped" for member in self._rest),
+            uncovered=sum(member.status != "skipped" for member in self._members) - len(self._own),
             subjects=[
                 Subject(
                     sop_class_uid=member.sop_class_uid,
@@ -160,11 +158,11 @@ class _PatientPlan:
         found = self._tx.run(query.where(previews.c.image == image)).mappings().first()
         return Picture(**found) if found else None
 
-    def _gist(self, members: Sequence[Member]) -> str:
+    def _gist(self, members: Sequence[Member], outcome: Outcome) -> str:
         """Scores are left out, so that a new model that finds the same sends nothing."""
         results = [self._results[member.id] for member in members]
         found = [(r.id, r.outcome, sorted(hint.category for hint in r.hints)) for r in results]
-        return hashlib.sha256(repr(found).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr((outcome, found)).encode()).hexdigest()[:32]
 
 
 def _audience(members: Sequence[Member], kind: str) -> list[str]:
