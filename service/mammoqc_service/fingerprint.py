@@ -8,7 +8,6 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 from mammoqc.mammogram import Header, Unjudged
@@ -27,23 +26,21 @@ class Fingerprint:
     transfer_syntax: str | None
 
 
-def fingerprint(path: Path, read: Header | Unjudged) -> Fingerprint:
-    """`read` is what `read_header` gave."""
+def fingerprint(file: BinaryIO, dicom: Container, read: Header | Unjudged) -> Fingerprint:
+    """`dicom` is the file parsed, and `read` is what `read_header` gave."""
     header = read.header if isinstance(read, Unjudged) else read
     skipped = isinstance(read, Unjudged) and read.status == "skipped"
-    with path.open("rb") as file:
-        dicom = Container(file)
-        syntax = attributes.text(dicom.dataset.file_meta, "TransferSyntaxUID")
-        start, header_digest = _after_file_meta(file), ""
-        if dicom.pixels and dicom.stream is file:  # and not deflated
-            header_digest = _digest(_bytes(file, dicom.pixels.offset - start))
-            file.seek(dicom.pixels.offset)
-            layout = [attributes.text(dicom.dataset, name) for name in _LAYOUT]
-            content = [*layout, _digest(_pixel_data(file, dicom.pixels.length))]
-        elif skipped and header.sop_instance_uid:
-            content = []  # a report or the like, of which only the header's facts are kept
-        else:
-            content = [_digest(_bytes(file, path.stat().st_size))]
+    syntax = attributes.text(dicom.dataset.file_meta, "TransferSyntaxUID")
+    start, header_digest = _after_file_meta(file), ""
+    if dicom.pixels and dicom.stream is file:  # and not deflated
+        header_digest = _digest(_bytes(file, dicom.pixels.offset - start))
+        file.seek(dicom.pixels.offset)
+        layout = [attributes.text(dicom.dataset, name) for name in _LAYOUT]
+        content = [*layout, _digest(_pixel_data(file, dicom.pixels.length))]
+    elif skipped and header.sop_instance_uid:
+        content = []  # a report or the like, of which only the header's facts are kept
+    else:
+        content = [_digest(_bytes(file, os.fstat(file.fileno()).st_size))]
     facts = json.dumps([header.sop_instance_uid, header.study_instance_uid, skipped, *content])
     return Fingerprint(_digest([facts.encode()]), header_digest, syntax or None)
 

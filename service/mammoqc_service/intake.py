@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import sqlalchemy as sa
-from pydicom import Dataset
 
 from mammoqc.mammogram import Header, Unjudged
-from mammoqc.reading import open_dataset, read_header
+from mammoqc.reading import read_header
+from mammoqc.reading.container import Container
 from mammoqc.result import Result
 from mammoqc_service import logs
 from mammoqc_service.errors import TooLarge, Unavailable
@@ -86,9 +86,11 @@ class Intake:
             read = read_header(path)
             if isinstance(read, Unjudged) and read.reason_code == "unreadable_file":
                 raise Unavailable("spool", "the file cannot be read back from the disk")
-            prints = fingerprint(path, read)
-            ds = parsed if isinstance(parsed := open_dataset(path), Dataset) else Dataset()
-            noted = details.note(read, ds, origin.priority, self._settings)
+            with path.open("rb") as stream:
+                dicom = Container(stream)
+                prints = fingerprint(stream, dicom, read)
+            noted = details.note(read, dicom.dataset, origin.priority, self._settings)
+            del dicom  # or its memory would escape the cap
 
         with self.storage.database.read() as tx:
             known, skip = _find(tx, prints), _skip(tx, read)
@@ -104,6 +106,7 @@ class Intake:
             if known := _find(tx, prints):
                 seq, id = known.seq, known.id
                 jobs.promote(tx, seq, origin.priority)
+                details.correct_patient(tx, seq, known.study_instance_uid, noted)
                 if key and _worth_replacing(known, prints, lost):
                     _replace(tx, seq, file, origin.priority)
                     details.replace(tx, seq, noted)

@@ -8,6 +8,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
 from mammoqc.reading import read_header
+from mammoqc.reading.container import Container
 from mammoqc_service.fingerprint import fingerprint
 from tests.support.images import dataset
 from tests.support.senders import image, to_bytes
@@ -22,7 +23,8 @@ def identity(tmp_path_factory):
 
     def identity(ds):
         path.write_bytes(to_bytes(ds))
-        return fingerprint(path, read_header(path)).identity
+        with path.open("rb") as file:
+            return fingerprint(file, Container(file), read_header(path)).identity
 
     return identity
 

@@ -13,7 +13,7 @@ from mammoqc.mammogram import Header, Unjudged
 from mammoqc.reading.attributes import text
 from mammoqc.reading.triage import class_of
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import patients
+from mammoqc_service.store import patients, studies
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.delivery_tables import details
 from mammoqc_service.store.jobs import Priority
@@ -25,14 +25,14 @@ Details = dict[str, object]
 def note(
     read: Header | Unjudged, ds: Dataset, priority: Priority, settings: Settings
 ) -> Details | None:
-    """The image's row, if it needs one. `ds` is empty for a file that is not DICOM."""
+    """The image's row, if it needs one. Of a damaged header, `ds` is the sound start."""
     audience = _audience(ds, priority, settings)
     if isinstance(read, Unjudged) and read.status == "skipped":
         told = "image" in audience and read.reason_code != "own_result"
         return {"audience": {"image": audience["image"]}} if told else None
 
     header = read.header if isinstance(read, Unjudged) else read
-    row: Details = {"sop_class_uid": class_of(ds) or None} if len(ds) else {}
+    row: Details = {"sop_class_uid": class_of(ds) or None}
     if header.study_instance_uid and not audience.keys().isdisjoint(settings.pacs_objects):
         row["patient"] = patients.copy(ds)  # first, since reading a value decodes it for good
         row["patient_key"] = patients.key(ds, header.study_instance_uid)
@@ -49,8 +49,20 @@ def add(tx: Transaction, seq: int, row: Details | None) -> None:
 
 
 def replace(tx: Transaction, seq: int, row: Details | None) -> None:
-    tx.run(sa.delete(details).where(details.c.image == seq))
-    add(tx, seq, row)
+    """For a copy that takes the first one's place. A backfill's takes no audience away."""
+    if told := {name: value for name, value in (row or {}).items() if value}:
+        upsert = tx.upsert(details).values(image=seq, **told)
+        tx.run(upsert.on_conflict_do_update(index_elements=["image"], set_=told))
+
+
+def correct_patient(tx: Transaction, seq: int, study_uid: str, row: Details | None) -> None:
+    """An image that comes again under another patient was corrected, so her objects follow it."""
+    if row and (key := row.get("patient_key")):
+        other = sa.update(details).where(details.c.image == seq, details.c.patient_key != key)
+        new = {name: row[name] for name in ("patient_key", "patient", "accession_number")}
+        if tx.run(other.values(new)).rowcount:
+            studies.after_correction(tx, study_uid)
+            patients.forget(tx, [seq])
 
 
 def accession_number(tx: Transaction, seq: int) -> str | None:

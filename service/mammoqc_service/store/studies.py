@@ -12,6 +12,7 @@ from mammoqc_service.store.delivery_tables import details, outbox, studies
 from mammoqc_service.store.schema import images, jobs
 
 Member = sa.Row[Any]  # see `members`
+_OBJECT = outbox.c.series_instance_uid.is_not(None)  # and not an event
 _OPEN = sa.text(  # as text, which both databases take, since every result runs it
     "INSERT INTO studies (study_instance_uid, quiet_since, revision) VALUES (:uid, :since, 0) "
     "ON CONFLICT (study_instance_uid) DO UPDATE SET quiet_since = excluded.quiet_since"
@@ -51,15 +52,31 @@ def may_be_drawn_on(image: sa.Column[int]) -> sa.Exists:
     )
 
 
+def after_correction(tx: Transaction, uid: str) -> None:
+    """Make the unsent objects anew, once the study's other images have had time to come again."""
+    this = studies.c.study_instance_uid == uid
+    _withdraw(tx, this, _OBJECT, revise=True)
+    unsettled = studies.c.quiet_since.is_not(None) | studies.c.digest.is_(None)
+    tx.run(sa.update(studies).where(this, unsettled).values(quiet_since=tx.now))
+
+
 def after_erasure(tx: Transaction, uids: Collection[str], *, revise: bool) -> None:
     """Take back what tells of the erased images and was not sent yet."""
     touched = studies.c.study_instance_uid.in_(uids)
     inhabited = sa.exists().where(images.c.study_instance_uid == studies.c.study_instance_uid)
     tx.run(sa.delete(studies).where(touched, ~inhabited))
     if left := list(tx.run(sa.select(studies.c.seq).where(touched)).scalars()):
-        unsent = outbox.c.study.in_(left) & outbox.c.image.is_(None) & outbox.c.due_at.is_not(None)
-        withdrawn = set(tx.run(sa.delete(outbox).where(unsent).returning(outbox.c.study)).scalars())
+        _withdraw(tx, touched, outbox.c.image.is_(None), revise=revise)
         if revise:
-            tx.run(sa.update(studies).where(studies.c.seq.in_(withdrawn)).values(digest=None))
             tx.run(sa.update(studies).where(touched).values(quiet_since=tx.now))
         patients.forget_in_studies(tx, left)
+
+
+def _withdraw(
+    tx: Transaction, of: sa.ColumnElement[bool], which: sa.ColumnElement[bool], *, revise: bool
+) -> None:
+    """Delete unsent items. With `revise`, their study's next closing plans them again."""
+    unsent = outbox.c.study.in_(sa.select(studies.c.seq).where(of)) & outbox.c.due_at.is_not(None)
+    withdrawn = tx.run(sa.delete(outbox).where(unsent, which).returning(outbox.c.study)).scalars()
+    if (seqs := set(withdrawn)) and revise:
+        tx.run(sa.update(studies).where(studies.c.seq.in_(seqs)).values(digest=None))

@@ -18,12 +18,14 @@ from pydicom.dataelem import RawDataElement
 from pydicom.sr.codedict import codes
 from pydicom.tag import Tag
 
+from mammoqc.reading import limits
 from mammoqc.result import Category
 from mammoqc_service.delivery.objects import terms
 from mammoqc_service.store import images, patients
 from mammoqc_service.store.jobs import Priority
 from tests.support.bench import BOX, FAILED, FAULTY, PASSED, on_both_databases, scored
-from tests.support.destinations import check_conformance
+from tests.support.destinations import Archive, check_conformance
+from tests.support.images import item
 from tests.support.senders import to_bytes
 
 NAMES = [
@@ -262,6 +264,80 @@ def test_an_image_that_cannot_be_referred_to_is_left_out(open_bench, archive, tm
     [file] = archive.files
     summary = check_conformance(file, tmp_path).partition("Qualitative Evaluations")[2]
     assert "UNJUDGED" in summary  # and not passed, with two flags beside it
+
+
+def outcomes(archive):
+    """What each report says of the study."""
+    summaries = (ds.ContentSequence[-1].ContentSequence for ds in archive.received("SR"))
+    return [summary[0].ConceptCodeSequence[0].CodeValue for summary in summaries]
+
+
+def test_an_image_with_a_damaged_header_is_in_its_patients_report(open_bench, archive):
+    bench, nested = open_bench(pacs=archive.address, pacs_send="all"), item()
+    for _ in range(limits.NESTING + 1):
+        nested = item(ContentSequence=[nested])
+    good = bench.add(PASSED, PatientID="1")
+    damaged = bench.add(FAILED, "RCC", PatientID="1", ContentSequence=[nested])
+    bench.deliver()
+    assert outcomes(archive) == ["UNJUDGED"]
+    assert named(archive.received()[0]) == {good.SOPInstanceUID, damaged.SOPInstanceUID}
+
+
+@pytest.mark.parametrize(
+    "late", [{"priority": Priority.BULK}, {"SeriesInstanceUID": None}, {"PatientName": "Typo"}]
+)
+def test_a_pass_is_taken_back_for_a_late_image_that_it_cannot_cover(open_bench, archive, late):
+    bench = open_bench(pacs=archive.address, pacs_send="all", pacs_objects="report")
+    first = bench.add(PASSED)
+    bench.deliver()
+    bench.add(FAULTY, "RCC", **late)
+    bench.deliver()
+    assert outcomes(archive)[:2] == ["PASS", "UNJUDGED"]
+    report = archive.received()[1]
+    assert named(report) == {first.SOPInstanceUID}
+    remarks = report.ContentSequence[-1].ContentSequence[-1].TextValue
+    assert "Missing views: LCC, RMLO. Images of the study that are not covered here: 1" in remarks
+
+
+@pytest.mark.parametrize("planned", [False, True])
+@on_both_databases
+def test_a_patient_who_is_corrected_in_time_gets_the_objects(open_bench, planned):
+    archive, right = Archive(), {"PatientID": "2", "PatientName": "Right^Rita"}
+    bench = open_bench(pacs=archive.address)
+    sent = [bench.add(verdict, PatientName="Wrong^Wilma") for verdict in (FAULTY, PASSED)]
+    if planned:
+        bench.deliver()
+    for ds in sent:
+        ds.update(right)
+        bench.submit(ds)
+    bench.end_backoff()
+    with archive:
+        bench.deliver()
+        for ds in sent:  # once they are there, the PACS moves them with the study
+            ds.PatientName = "Married^Rita"
+            bench.submit(ds)
+        bench.deliver()
+    assert [(ds.PatientID, ds.PatientName) for ds in archive.received()] == [(*right.values(),)] * 3
+    assert named(archive.received("SR")[0]) == {ds.SOPInstanceUID for ds in sent}
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR UI")
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"SOPInstanceUID": "1.02.3", "SeriesInstanceUID": "1.02", "StudyInstanceUID": "01.2"},
+        {"SOPClassUID": "1.2.840.113619.4.2"},
+    ],
+    ids=["leading zeros", "private class"],
+)
+def test_uids_that_real_devices_write_are_referred_to(open_bench, archive, odd):
+    bench = open_bench(pacs=archive.address)
+    ds = bench.add(FAULTY, **odd)
+    bench.deliver()
+    assert kinds(archive) == ["SR", "KO", "OT"]
+    elements = (element for each in archive.received() for element in each.iterall())
+    classes = {each.value for each in elements if each.keyword == "ReferencedSOPClassUID"}
+    assert (named(archive.received()[0]), classes) == ({ds.SOPInstanceUID}, {ds.SOPClassUID})
 
 
 def test_the_standard_codes_are_right_and_the_manual_lists_every_finding():

@@ -16,7 +16,7 @@ from mammoqc_service.store import destinations, images, retention, schema
 from mammoqc_service.store.delivery_tables import details, studies
 from mammoqc_service.store.details import accession_number
 from mammoqc_service.store.jobs import Priority
-from tests.support.bench import FAULTY, PASSED, on_both_databases
+from tests.support.bench import FAILED, FAULTY, PASSED, on_both_databases
 from tests.support.destinations import Archive
 from tests.support.servers import until
 
@@ -206,6 +206,17 @@ def test_a_destination_hears_nothing_of_what_it_did_not_ask_for(open_bench, arch
     bench.add(priority=Priority.BULK, StudyInstanceUID=uid.generate_uid(), StudyDate=today)
     bench.deliver()
     assert (len(archive.files), len(hook.requests)) == (3, 2)
+
+
+@on_both_databases
+def test_a_failed_image_that_a_backfill_brings_again_is_still_announced(open_bench, hook):
+    bench = open_bench(webhooks=hook.url, webhook_events="image", keep_failed_days=0)
+    ds = bench.add(FAILED)
+    bench.expire()
+    bench.submit(ds, Priority.BULK)
+    bench.score(PASSED)
+    bench.deliver()
+    assert [event["status"] for event in hook.events("image.finished")] == ["failed", "scored"]
 
 
 @pytest.mark.parametrize("end", ["delivered", "expired", "not wanted"])
