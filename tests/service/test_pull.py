@@ -191,7 +191,7 @@ def test_it_can_be_interrupted_while_the_pacs_is_silent():
 def test_the_service_scores_what_is_pulled_as_bulk(pacs, tmp_path, bundle, monkeypatch):
     images = study(2) + study(3, one_series=True)
     large = study(1)[0]
-    large.ICCProfile = bytes(1 << 20)
+    large.ICCProfile = bytes(30 << 20)  # more than the sockets hold: it is refused in mid-air
     pacs.add(*images, to_bytes(large))
     limits = {"api_tokens": f"past:admin:{SECRET}", "max_backlog": 2, "max_image_mb": 1}
     with Installation(tmp_path, model=bundle, **limits) as installation:
@@ -217,6 +217,11 @@ def test_the_service_scores_what_is_pulled_as_bulk(pacs, tmp_path, bundle, monke
         assert service.sql("SELECT priority FROM ranks") == [(Priority.BULK,)] * 5
         assert "0 queued for scoring, 5 done before" in pull(*options).said
     assert not list((tmp_path / "state" / "arriving").iterdir())
+
+
+def test_the_tests_orthanc_stores_for_nobody_else(pacs):
+    assert dcmtk("storescu", pacs.dicom_port, save(pacs.folder / "a.dcm", study(1)[0])).returncode
+    assert not pacs.find()
 
 
 def test_mistakes_are_named_at_once(pacs, tmp_path):

@@ -1,6 +1,7 @@
 """A real Orthanc, with its DICOMweb plugin. It keeps its images over a restart.
 
-Debian's version cannot be bound to one address, but its HTTP port answers loopback alone.
+Debian's version cannot be bound to one address. Its HTTP port answers loopback alone, and its DICOM
+port nothing but C-ECHO to any other caller.
 """
 
 import json
@@ -23,7 +24,7 @@ end
 
 
 class Orthanc(Server):
-    """`modalities` maps AE titles to ports on loopback. Only these may query and retrieve.
+    """`modalities` maps AE titles to ports on loopback. Only these may store and query.
 
     With `forward_to`, one of those titles is sent every instance that arrives, its own too.
     `lua` is any other script, and `options` are Orthanc's own, such as `LimitFindResults`.
@@ -53,6 +54,8 @@ class Orthanc(Server):
             "DicomAet": self.title,
             "DicomPort": self.dicom_port,
             "DicomModalities": {name: _modality(name, at) for name, at in self.modalities.items()},
+            "DicomAlwaysAllowStore": False,
+            "DicomCheckModalityHost": True,
             "DefaultEncoding": "Utf8",
             "SaveJobs": False,
             "LuaScripts": ["script.lua"],
