@@ -11,6 +11,7 @@ from mammoqc_training.cache import Cache
 from mammoqc_training.split import split_by_patient
 from mammoqc_training.teaching import fitting
 from mammoqc_training.train import fit
+from mammoqc_training.verdicts import Verdicts
 from tests.support.bundles import tiny_settings, write_archive
 from tests.support.cases import case_of
 from tests.support.images import phantom, write
@@ -18,32 +19,60 @@ from tests.support.images import phantom, write
 TEACHING = {"simulations": 200, "epochs": 8, "bank": 2000}
 
 
+def with_grid(seed):
+    """A fault that the simulator does not know."""
+    pixels = phantom(seed, "CC")
+    pixels[260:380:12, 40:160] = pixels[260:380, 40:160:12] = 255
+    return pixels
+
+
+def with_disc(seed):
+    return cv2.circle(phantom(seed, "CC"), (120, 300), 25, 255, cv2.FILLED)
+
+
+def with_implant(seed):
+    return cv2.ellipse(phantom(seed, "CC"), (0, 320), (110, 150), 0, 0, 360, 250, cv2.FILLED)
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Trained on an archive in which one image has an implant, and says nothing of it."""
+    """Trained on an archive in which one image has an implant that nobody has noticed.
+
+    A reviewer has dismissed one with a bright disc, and called three with a grid loop recorders.
+    """
     folder = tmp_path_factory.mktemp("full")
     settings, cache = tiny_settings(method="full", teaching=TEACHING), Cache(folder / "cache")
     entries = read_archive([write_archive(folder / "archive", patients=28)], cache).entries
-    patient = split_by_patient(entries, settings).training[0].patient
-    pixels = cv2.ellipse(phantom(1, "CC"), (0, 320), (110, 150), 0, 0, 360, 250, cv2.FILLED)
-    path = write(folder / "implant.dcm", pixels, PatientID=patient, ViewPosition="CC")
-    (implant,) = read_archive([path], cache).entries
+    patients = sorted({entry.patient for entry in split_by_patient(entries, settings).training})
+    added = [with_implant(1), with_disc(2), *map(with_grid, range(3, 6))]
+    for i, pixels in enumerate(added):
+        write(folder / f"added/{i}.dcm", pixels, PatientID=patients[min(i, 2)], ViewPosition="CC")
+    implant, dismissed, *confirmed = read_archive([folder / "added"], cache).entries
+    outliers = {entry.digest: "loop_recorder" for entry in confirmed}
+    verdicts = Verdicts(outliers, frozenset([dismissed.digest]))
 
-    taught, train_head = [], fitting.train_head
+    taught, banked = [], []
 
-    def watched(examples, *arguments, **options):
-        taught.extend(example.source for example in examples)
-        return train_head(examples, *arguments, **options)
+    def watched(function, seen):
+        def call(examples, *arguments, **options):
+            seen.extend(example.source for example in examples)
+            return function(examples, *arguments, **options)
 
+        return call
+
+    entries += [implant, dismissed]
     with pytest.MonkeyPatch.context() as patched:
-        patched.setattr(fitting, "train_head", watched)
-        fit([*entries, implant], cache, settings, folder / "model")
-    split = split_by_patient([*entries, implant], settings)
+        patched.setattr(fitting, "train_head", watched(fitting.train_head, taught))
+        patched.setattr(fitting, "fit_bank", watched(fitting.fit_bank, banked))
+        fit(entries + confirmed, cache, settings, folder / "model", verdicts=verdicts)
     return {
         "model": mammoqc.load(folder / "model"),
-        "taught": set(taught),
-        "split": split,
+        "taught": set(taught) - set(confirmed),
+        "banked": set(banked),
+        "split": split_by_patient(entries, settings),
         "implant": implant,
+        "dismissed": dismissed,
+        "confirmed": confirmed,
     }
 
 
@@ -57,6 +86,21 @@ def test_only_training_patients_teach_and_their_outlier_is_kept_out(run):
     assert run["implant"] in run["split"].training
     assert run["taught"] <= set(run["split"].training) - {run["implant"]}
     assert len(run["taught"]) > 0.8 * len(run["split"].training)
+
+
+def test_a_dismissed_flag_is_ordinary_and_a_confirmed_one_is_not(run):
+    assert run["dismissed"] in run["taught"] & run["banked"]
+    reviewed_patient = run["confirmed"][0].patient
+    assert reviewed_patient not in {entry.patient for entry in run["banked"]}
+
+
+def test_a_hint_is_learned_from_confirmed_outliers(run):
+    (found,) = run["model"].assess_cases([case_of(with_grid(50), view="CC")])
+    hint = found.result.hints[0]
+    assert hint.category == "loop_recorder"
+    x, y, width, height = hint.box
+    assert 40 < x + width / 2 < 160
+    assert 260 < y + height / 2 < 380
 
 
 def test_ordinary_images_pass_with_every_detector_in_the_result(run):
