@@ -67,9 +67,20 @@ def after_erasure(tx: Transaction, uids: Collection[str], *, revise: bool) -> No
     tx.run(sa.delete(studies).where(touched, ~inhabited))
     if left := list(tx.run(sa.select(studies.c.seq).where(touched)).scalars()):
         _withdraw(tx, touched, outbox.c.image.is_(None), revise=revise)
+        _forget_absent_patients(tx, uids, left)
         if revise:
             tx.run(sa.update(studies).where(touched).values(quiet_since=tx.now))
         patients.forget_in_studies(tx, left)
+
+
+def _forget_absent_patients(tx: Transaction, uids: Collection[str], seqs: Collection[int]) -> None:
+    """The topic of a report or a key object ends in its patient's key, which goes with her."""
+    keys = sa.select(details.c.patient_key).join(images)
+    present = set(tx.run(keys.where(images.c.study_instance_uid.in_(uids))).scalars())
+    sent = sa.select(outbox.c.seq, outbox.c.topic, outbox.c.image)
+    rows = tx.run(sent.where(outbox.c.study.in_(seqs), _OBJECT)).all()
+    if gone := [r.seq for r in rows if not r.image and r.topic.rpartition(":")[2] not in present]:
+        tx.run(sa.delete(outbox).where(outbox.c.seq.in_(gone)))
 
 
 def _withdraw(

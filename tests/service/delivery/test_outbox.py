@@ -304,6 +304,18 @@ def test_an_erased_study_leaves_no_trace(open_bench, hook):
     assert bench.rows() == bench.rows(studies) == []
 
 
+def test_an_erased_patient_leaves_no_hash_in_a_study_that_stays(open_bench, archive):
+    bench = open_bench(pacs=archive.address)
+    stray, _ = (bench.add(PatientID=id) for id in "12")
+    bench.deliver()
+    keys = [row.patient_key for row in bench.rows(details)]
+    with bench.database.write() as tx:
+        retention.erase(tx, list(images.named(tx, stray.SOPInstanceUID)))
+    bench.expire()
+    assert [on_disk(bench, key) for key in keys] == [False, True]
+    assert len(bench.rows(state="delivered")) == 3
+
+
 def test_no_round_reads_a_whole_table(open_bench, archive, hook, later):
     """By SQLite's own plans for every statement of an image's way, from intake to its end."""
     bench, statements = open_bench(pacs=archive.address, webhooks=hook.url), {}
