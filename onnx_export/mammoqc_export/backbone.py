@@ -14,8 +14,8 @@ TAPS = (4, 8)  # the blocks whose output describes a patch; later ones are never
 WIDTH, HEADS = 384, 6
 PRETRAINED_GRID = 37
 MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as in pretraining
-# A few of these layers' values dwarf the rest. Rounding them would double the features' error.
-EXACT = ("encoder.layer.0.mlp.fc1", "encoder.layer.0.mlp.fc2", "encoder.layer.2.mlp.fc2")
+# Left unrounded: rounding these too would treble the error of the features.
+EXACT = ("encoder.layer.0.", "encoder.layer.2.mlp.fc2")
 
 
 def export_backbone(folder: Path) -> None:
@@ -32,8 +32,6 @@ def export_backbone(folder: Path) -> None:
 
 
 class _Transformer(GraphWriter):
-    """Every scale and shift is folded into the linear layer beside it."""
-
     def __init__(self, weights: Path, *, quantised: bool) -> None:
         super().__init__(["batch", 1, *SHAPE], quantised=quantised)
         with weights.open("rb") as file:  # safetensors: a length, a JSON index, then raw tensors
@@ -71,21 +69,17 @@ class _Transformer(GraphWriter):
         return self.op("Add", padded, self._positions())
 
     def block(self, x: str, name: str) -> str:
-        normed, norm = self.standardise(x), self._affine(f"{name}.norm1")
-        query, key, value = (
-            self._after_norm(normed, norm, f"{name}.attention.attention.{part}")
-            for part in ("query", "key", "value")
-        )
-        mixed = self.op("MultiHeadAttention", query, key, value, num_heads=HEADS, domain=ORT)
+        projections = [f"{name}.attention.attention.{part}" for part in ("query", "key", "value")]
+        qkv = self._after_norm(x, f"{name}.norm1", projections)
+        mixed = self.op("MultiHeadAttention", *qkv, num_heads=HEADS, domain=ORT)
         x = self._residual(x, mixed, f"{name}.attention.output.dense", f"{name}.layer_scale1")
 
-        normed, norm = self.standardise(x), self._affine(f"{name}.norm2")
-        hidden = self._after_norm(normed, norm, f"{name}.mlp.fc1")
+        (hidden,) = self._after_norm(x, f"{name}.norm2", [f"{name}.mlp.fc1"])
         hidden = self.op("Gelu", hidden, approximate="tanh" if self.quantised else "none")
         return self._residual(x, hidden, f"{name}.mlp.fc2", f"{name}.layer_scale2")
 
-    def standardise(self, x: str) -> str:
-        return self.op("LayerNormalization", x, self.floats(np.ones(WIDTH)), epsilon=1e-6)
+    def standardise(self, x: str, scale: str | None = None) -> str:
+        return self.op("LayerNormalization", x, scale or self.floats(np.ones(WIDTH)), epsilon=1e-6)
 
     def without_class_token(self, tokens: str) -> str:
         return self.op("Slice", tokens, self.ints(1), self.ints(2**31), self.ints(1))
@@ -103,13 +97,20 @@ class _Transformer(GraphWriter):
     def _affine(self, name: str) -> tuple[str, str]:
         return self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
 
-    def _after_norm(self, x: str, norm: tuple[str, str], name: str) -> str:
-        (weight, bias), (scale, shift) = self._affine(name), norm
-        bias = self.op("Add", bias, self.op("MatMul", weight, shift))
-        return self.linear(x, self.op("Mul", weight, scale), bias, exact=name in EXACT)
+    def _after_norm(self, x: str, norm: str, layers: list[str]) -> list[str]:
+        """The norm's shift goes into the biases. In the weights, its scale would round badly."""
+        scale, shift = self._affine(norm)
+        normed, outputs = self.standardise(x, scale), []
+        for name in layers:
+            weight, bias = self._affine(name)
+            bias = self.op("Add", bias, self.op("MatMul", weight, shift))
+            outputs.append(self.linear(normed, weight, bias, exact=name.startswith(EXACT)))
+        return outputs
 
     def _residual(self, x: str, update: str, name: str, scale_name: str) -> str:
         (weight, bias), scale = self._affine(name), self.weight(f"{scale_name}.lambda1")
         weight = self.op("Mul", weight, self.op("Unsqueeze", scale, self.ints(1)))
-        scaled = self.linear(update, weight, self.op("Mul", bias, scale), exact=name in EXACT)
+        scaled = self.linear(
+            update, weight, self.op("Mul", bias, scale), exact=name.startswith(EXACT)
+        )
         return self.op("Add", x, scaled)
