@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, computed_field
@@ -89,16 +89,18 @@ def overview(
 
     group = _CELL["hint" if by == "category" else by]
     period = ((_CELL.day - starts.start) // step).label("period")
-    sums = [sa.func.sum(sa.case((which, _CELL.images), else_=0)) for which in _COUNTED.values()]
-    query: sa.Select[*tuple[Any, ...]] = sa.select(group, period, *sums)
-    query = query.where(_CELL.day.between(first, last)).filter_by(**equal)
+    sums = [
+        sa.func.sum(sa.case((which, _CELL.images), else_=0)).label(count)
+        for count, which in _COUNTED.items()
+    ]
+    query = sa.select(group, period, *sums).where(_CELL.day.between(first, last)).filter_by(**equal)
     series: defaultdict[str | None, Series] = defaultdict(
         lambda: {count: [0] * len(starts) for count in _COUNTED}
     )
-    for name, index, *amounts in tx.run(query.group_by(group, period)):
-        for count, amount in zip(_COUNTED, amounts, strict=True):
-            series[name][count][index] += amount
-            series[None][count][index] += amount
+    for row in tx.run(query.group_by(group, period)).mappings():
+        for name in (row[group], None):
+            for count, amounts in series[name].items():
+                amounts[row["period"]] += row[count]
 
     total = series[None]
     shared = {"scored": total["scored"]} if by == "category" else {}

@@ -68,8 +68,8 @@ def page(
         reach, key, indexed = min(
             ((_reach(tx, *path, start, end, stride), *path) for path in paths), key=lambda p: p[0]
         )
-        stretch = sa.select(key).where(indexed, key >= reach, key < end).correlate(None)
-        stretch = stretch.order_by(key.desc()).limit(stride)  # or the planner may take another way
+        # Fetched apart: as a subquery, PostgreSQL may run it again for every image.
+        stretch = tx.run(sa.select(key).where(indexed, key >= reach, key < end)).scalars().all()
         found += sorted(tx.run(matching.where(images.c.seq.in_(stretch))).scalars(), reverse=True)
         if len(found) > limit:
             return found[:limit], found[limit - 1]
