@@ -8,10 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from pydicom import Dataset
-
 from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Unjudged
-from mammoqc.reading.container import Container
 from mammoqc.reading.dicom import DicomFile
 from mammoqc.reading.exports import ExportFile
 from mammoqc.reading.formats import DICOM, identify
@@ -19,7 +16,7 @@ from mammoqc.reading.orientation import find_pose
 from mammoqc.reading.pixel_data import TRANSFER_SYNTAXES
 from mammoqc.reading.refusal import REASON_CODES, Refusal, refusing
 
-__all__ = ["REASON_CODES", "TRANSFER_SYNTAXES", "open_dataset", "read", "read_header"]
+__all__ = ["REASON_CODES", "TRANSFER_SYNTAXES", "read", "read_header"]
 
 # These libraries quote the values that they object to, and those may name a patient. Silenced for
 # the whole process, because a data set converts its values whenever, and in whichever thread, used.
@@ -56,21 +53,6 @@ def read_header(path: Path) -> Header | Unjudged:
     except Refusal as refusal:
         return refusal.unjudged(header)
     return header
-
-
-def open_dataset(path: Path) -> Dataset | Unjudged:
-    """The public elements before the pixels of any DICOM file, judged or not, within the limits.
-
-    `mammoqc.reading.attributes` reads values from it without raising.
-    """
-    try:
-        with _opened(path) as (file, kind):
-            if kind != DICOM:
-                raise Refusal("unsupported_encoding", "The file is not DICOM.")
-            container = Container(file)
-    except Refusal as refusal:
-        return refusal.unjudged(Header())
-    return container.fault.unjudged(Header()) if container.fault else container.dataset
 
 
 @contextmanager
