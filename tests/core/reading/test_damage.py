@@ -155,7 +155,8 @@ def test_no_value_reaches_logs_or_stderr(file_of):
         return subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
     assert secret in stderr("str(pydicom.dcmread(path))")
-    assert stderr("from mammoqc.reading import *; read(path); str(open_dataset(path))") == ""
+    ours = "from mammoqc.reading import read, container; read(path)"
+    assert stderr(f"{ours}; str(container.Container(open(path, 'rb')).dataset)") == ""
 
 
 @pytest.mark.parametrize("exports", [False, True])

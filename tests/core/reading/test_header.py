@@ -7,7 +7,8 @@ from pydicom.sr import codes
 from pydicom.sr._snomed_dict import mapping
 
 from mammoqc.mammogram import Header, Mammogram
-from mammoqc.reading import open_dataset, read, read_header, views
+from mammoqc.reading import read, read_header, views
+from mammoqc.reading.container import Container
 from tests.support.forms import STRIPPED, dcmtk
 from tests.support.images import code, dataset, item, save
 
@@ -165,10 +166,11 @@ def test_a_dicomdir_is_skipped(tmp_path):
 
 
 @pytest.mark.parametrize("options", [["+te"], ["+ti"], ["+tb", "-e"], ["+td"]])
-def test_open_dataset_gives_what_pydicom_does(tmp_path, file_of, options):
+def test_the_container_gives_what_pydicom_does(tmp_path, file_of, options):
     text = {"SpecificCharacterSet": "ISO_IR 192", "KVP": 29}
     source = file_of(**text, **modified("399209000", "Implantat verschoben, größer"))
     path = dcmtk(["dcmconv", *options], source, tmp_path / "converted")
     expected = pydicom.dcmread(path, stop_before_pixels=True)
-    assert open_dataset(path).to_json_dict() == expected.to_json_dict()
+    with path.open("rb") as file:
+        assert Container(file).dataset.to_json_dict() == expected.to_json_dict()
     assert isinstance(read_header(path), Header)
