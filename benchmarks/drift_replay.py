@@ -1,6 +1,6 @@
 """Replay an archive through the service's drift tracker, as it is and with a machine changed.
 
-    python -m benchmarks.drift_replay ARCHIVE MODEL CACHE [--orders 10]
+    python -m benchmarks.drift_replay ARCHIVE MODEL CACHE [--orders 10] [--changes NAME...]
 
 ARCHIVE holds labels.csv, with the columns path, patient and machine. Each image is scored once,
 and CACHE keeps what drift needs of it. On each large machine some 200 images are changed, and
@@ -28,7 +28,6 @@ GREY = np.arange(256.0)
 CHANGES = {
     "unchanged": GREY,
     "gamma-1.15": 255 * (GREY / 255) ** 1.15,
-    "gamma-0.7": 255 * (GREY / 255) ** 0.7,
     "stretch-1.25": 96 + 1.25 * (GREY - 96),
     "flatten-0.8": 0.8 * GREY,
 }
@@ -85,8 +84,8 @@ def replay(samples, calibration):
     return None, greatest
 
 
-def summary(runs, before=0):
-    raised = sorted(count - before for count, _ in runs if count and count - before <= CHANGED)
+def summary(runs, before=0, most=CHANGED):
+    raised = sorted(count - before for count, _ in runs if count and count - before <= most)
     if not raised:
         return f"none of {len(runs)} (greatest distance {max(far for _, far in runs):.1f})"
     after = f"{raised[0]} to {raised[-1]}, median {np.median(raised):.0f}"
@@ -98,6 +97,7 @@ def main():
     for name in ("archive", "model", "cache"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--orders", type=int, default=10)
+    parser.add_argument("--changes", nargs="+", choices=CHANGES, default=list(CHANGES))
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     model, orders = mammoqc.load(options.model), range(options.orders)
@@ -113,10 +113,10 @@ def main():
         plain = measure(model, options.archive, rows, "unchanged", options.cache)
         device, _ = plain[rows[0]["path"]]
         calibration = model.bundle.manifest.calibration.devices.get(device)
-        runs = [replay(samples(rows, plain, order), calibration) for order in orders]
-        alarms, greatest = sum(bool(count) for count, _ in runs), max(far for _, far in runs)
-        print(f"Machine {machine}, all {len(rows)} images unchanged: ", end="")
-        print(f"raised in {alarms} of {len(runs)} orders (greatest distance {greatest:.1f})")
+        print(f"Machine {machine}, {len(rows)} images")
+        if "unchanged" in options.changes:
+            runs = [replay(samples(rows, plain, order), calibration) for order in orders]
+            print(f"  all of them unchanged: {summary(runs, most=len(rows))}", flush=True)
         if len(rows) < CHANGED + LEAST_UNCHANGED:
             continue
 
@@ -125,7 +125,7 @@ def main():
             (s.study, {"levels": s.levels, "features": s.features}) for s in samples(earlier, plain)
         )
         profiled = Device(images=0, patients=0, shifts={}, suspect=[], profile=profile(pairs))
-        for change in CHANGES:
+        for change in options.changes:
             changed = measure(model, options.archive, later, change, options.cache)
             runs = [
                 replay(samples(earlier, plain, o) + samples(later, changed, o), calibration)
