@@ -29,6 +29,7 @@ CHANGES = {
     "unchanged": GREY,
     "gamma-1.15": 255 * (GREY / 255) ** 1.15,
     "stretch-1.25": 96 + 1.25 * (GREY - 96),
+    "stretch-1.5": 96 + 1.5 * (GREY - 96),
     "flatten-0.8": 0.8 * GREY,
 }
 
