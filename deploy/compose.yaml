@@ -106,7 +106,8 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.time=400d
-    secrets: [metrics_token]
+    # It runs as nobody, and some releases of Compose would let only root read this.
+    secrets: [{source: metrics_token, mode: 0444}]
     volumes:
       - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus

@@ -35,6 +35,12 @@ def write(path: Path, heading: str, variables: dict) -> None:
     path.write_text(f"# {heading}\n" + "".join(lines))
 
 
+def open_to_containers(folder: Path) -> None:
+    """They run as other users, whom a checkout under a strict umask would shut out."""
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(path.stat().st_mode | (0o055 if path.is_dir() else 0o044))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("titles", nargs="*", type=title, metavar="AE", help="a calling AE title")
@@ -64,6 +70,8 @@ def main() -> None:
     write(SETTINGS_FILE, "Given to every role: see docs/settings.md.", settings)
     (HERE / "mounted").mkdir(exist_ok=True)
     (HERE / "mounted").chmod(0o755)  # the roles run as another user
+    for name in ("grafana", "orthanc", "prometheus"):
+        open_to_containers(HERE / name)
 
     print(f"Wrote {COMPOSE_FILE} and {SETTINGS_FILE}. After `docker compose up --detach`:\n")
     print(f"mammoqc  http://localhost:8000  token {admin}")

@@ -84,6 +84,19 @@ def test_every_profile_is_pinned_on_loopback_and_finds_its_files(folder):
     assert found["prometheus"]["networks"].keys() & found["api"]["networks"].keys()
 
 
+def test_other_users_can_read_what_is_mounted_whatever_the_umask(folder):
+    subprocess.run(["chmod", "-R", "go=", folder], check=True)
+    configure(folder, "--orthanc")
+    found = services(folder)
+    mounts = [mount for service in found.values() for mount in service.get("volumes", ())]
+    sources = [Path(mount["source"]) for mount in mounts if mount["type"] == "bind"]
+    assert folder / "prometheus" in sources
+    for path in (path for source in sources for path in (source, *source.rglob("*"))):
+        assert path.stat().st_mode & 0o7 == (0o5 if path.is_dir() else 0o4), path
+    assert (folder / ".env").stat().st_mode & 0o77 == 0
+    assert [secret["mode"] for secret in found["prometheus"]["secrets"]] in ([0o444], ["0444"])
+
+
 class Redis(Server):
     def __init__(self, service):
         super().__init__()
