@@ -164,6 +164,14 @@ def test_workers_take_no_calls_and_reach_no_pacs(cluster):
     assert all({53, 5432} <= ports(role, "egress") for role in roles)
 
 
+def test_every_pod_reaches_openshifts_dns_and_nothing_else_on_its_port(cluster):
+    dns = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "openshift-dns"}}}
+    for policy in cluster["NetworkPolicy"].values():
+        rules = policy["spec"]["egress"]
+        peers = [rule["to"] for rule in rules if {"protocol": "UDP", "port": 5353} in rule["ports"]]
+        assert peers == [[dns]]
+
+
 def test_the_packaged_chart_stands_alone(cluster, tmp_path):
     subprocess.run([program("helm"), "package", CHART, "--destination", tmp_path], check=True)
     [archive] = tmp_path.glob("*.tgz")

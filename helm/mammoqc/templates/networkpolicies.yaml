@@ -23,6 +23,9 @@ egress:
     {{- with $policy.dnsTo }}
     to: {{ toJson . }}
     {{- end }}
+  {{- /* A policy sees the port of the DNS pod, not of its Service, and OpenShift's differs. */}}
+  - ports: [{protocol: UDP, port: 5353}, {protocol: TCP, port: 5353}]
+    to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: openshift-dns}}}]
   {{- range $policy.storageEgress }}
   - {{ toJson . }}
   {{- end }}
