@@ -13,7 +13,7 @@ from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database
 from tests.support.images import save
 from tests.support.senders import image, to_bytes
-from tests.support.servers import PATIENCE, program
+from tests.support.servers import PATIENCE, program, until
 from tests.support.verdicts import add, flagged
 
 MARKUP = "<img src=x onerror=alert(1)><b>St Mary's & Co"
@@ -61,6 +61,7 @@ def shows(page, result):
     """Wait until this image is there to be judged."""
     expect(page.locator("main[aria-busy=false] .facts").last).to_contain_text(result["id"])
     expect(page).to_have_url(re.compile(result["id"]))
+    expect(page.locator(".judging[aria-disabled=true]")).to_have_count(0)
 
 
 def verdict(service, result):
@@ -161,6 +162,81 @@ def test_a_slip_is_undone_and_a_colleagues_image_passed_over(service, client, pa
     assert verdict(service, first) == ("outlier", "incorrect_exposure")
 
 
+@pytest.fixture
+def flags(service, page, blank):
+    """Three flags in the worklist's order, with the first on the screen."""
+    results = [service.post(to_bytes(blank())).json() for _ in range(3)][::-1]
+    page.clock.install()
+    sign_in(page, service.tokens["ann"])
+    page.locator(".card").first.click()
+    shows(page, results[0])
+    return results
+
+
+def hold_next_request(page):
+    """Gives a function that waits for that request, and gives its route."""
+    held = []
+    page.route("**/review", lambda route: held.append(route), times=1)
+    return lambda: until(lambda: page.evaluate("1") and held)[0]
+
+
+def test_keys_that_run_on_do_not_judge_an_image_that_nobody_has_seen(service, page, flags):
+    first, second, third = flags
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)
+    page.keyboard.press("c")
+    expect(page.locator(".facts").last).to_contain_text(second["id"])
+    for key in "cloud2":  # a second press, or a note whose N came while the image was loading
+        page.keyboard.press(key)
+        page.clock.run_for(200)
+    expect(page.locator("#toast")).to_contain_text("Too soon")
+    page.clock.resume()
+    shows(page, second)
+    assert verdict(service, second) == (None, None)
+    page.keyboard.press("d")
+    shows(page, third)
+    assert verdict(service, first) == ("outlier", "incorrect_exposure")
+    assert verdict(service, second) == ("inlier", None)
+
+
+def test_on_a_slow_network_undo_means_the_verdict_that_is_on_its_way(service, page, flags):
+    first, second, third = flags
+    page.keyboard.press("c")
+    shows(page, second)
+
+    held = hold_next_request(page)
+    page.keyboard.type("dz")
+    held().abort()  # so there is nothing to undo
+    expect(page.locator("#toast")).to_contain_text("Not saved")
+
+    held = hold_next_request(page)
+    page.keyboard.type("dz")
+    held().continue_()
+    expect(page.locator(".history b")).to_have_text(["Verdict withdrawn", "Dismissed"])
+    shows(page, second)
+    assert verdict(service, first) == ("outlier", "incorrect_exposure")
+
+    held = hold_next_request(page)
+    page.keyboard.type("zd")  # D is meant for the image that Z is bringing back
+    held().continue_()
+    shows(page, first)
+    assert [verdict(service, flag) for flag in (first, second, third)] == [(None, None)] * 3
+
+
+def test_undo_keeps_a_colleagues_verdict_and_gets_past_an_erasure(service, client, page, flags):
+    first, second, third = flags
+    client("ben").put(f"/v1/images/{first['id']}/review", json={"label": "uncertain"})
+    page.keyboard.press("d")
+    shows(page, second)
+    page.keyboard.press("d")
+    shows(page, third)
+    service.http.delete(f"/v1/images/{second['id']}").raise_for_status()
+    page.keyboard.press("z")
+    expect(page.locator("#toast")).to_contain_text("no such image")
+    page.keyboard.press("z")
+    shows(page, first)
+    assert verdict(service, first) == ("uncertain", None)
+
+
 def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
     study = {"StudyInstanceUID": "1.2.3"}
     other = service.post(to_bytes(image(ImageLaterality="R", **study))).json()
@@ -195,6 +271,7 @@ def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
     service.sql("DELETE FROM previews")
     page.reload()
     expect(page.get_by_text("The preview has expired")).to_be_visible()
+    shows(page, other)
     page.keyboard.press("4")
     expect(page.locator(".history b")).to_have_text("Missed: Paddle")
 

@@ -6,6 +6,8 @@ import { keyButton, onKeys } from "./keys.js";
 import { go } from "./route.js";
 import { CATEGORIES, verdictName, viewName } from "./words.js";
 
+const SETTLE_MS = 400;
+
 const drafts = new Map(); // notes that have no verdict yet, by image
 const given = []; // for each verdict, the one that it replaced
 
@@ -15,26 +17,54 @@ const send = (id, { label, category, note }) =>
     label ? { method: "PUT", json: { label, category, note } } : { method: "DELETE" },
   );
 
-export async function undo() {
+let underWay = null;
+
+/** Changes go one at a time, in the order of their keys. One that fails drops those behind it. */
+async function inTurn(change) {
+  const turn = (underWay = Promise.resolve(underWay ?? true).then((fine) => fine && change()));
+  await turn;
+  if (underWay === turn) underWay = null;
+}
+
+export const undo = () => inTurn(takeBack);
+
+async function takeBack() {
   const last = given.pop();
-  if (!last) return;
+  if (!last) return false;
   try {
-    const { id } = last.before;
+    const { id } = last.saved;
     const { reviewed_at } = await api(`images/${id}/review`);
     if (reviewed_at !== last.saved.reviewed_at) {
       toast("error", "Not undone: the image was judged again since.");
     } else {
       const restored = await send(id, last.before);
       const earlier = given.findLast(({ saved }) => saved.id === id);
-      if (earlier?.saved.reviewed_at === last.before.reviewed_at) earlier.saved = restored;
+      if (earlier && earlier.saved.reviewed_at === last.before.reviewed_at) {
+        earlier.saved = restored;
+      }
       if (last.saved.note) drafts.set(id, last.saved.note);
       toast("done", "Undone");
     }
     go(last.href);
+    return true;
   } catch (error) {
-    given.push(last);
+    if (error.status !== 404) given.push(last);
     toast("error", `Not undone. ${error.message}`);
+    return false;
   }
+}
+
+/** Disable `node` until the keys have rested: any that run on were meant for the last image. */
+function settle(node, signal) {
+  let timer;
+  const wait = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => (node.ariaDisabled = null), SETTLE_MS);
+  };
+  const onkeydown = ({ target }) => node.ariaDisabled && !node.contains(target) && wait();
+  addEventListener("keydown", onkeydown, { signal });
+  node.ariaDisabled = "true";
+  wait();
 }
 
 /** `moveOn` is called once a verdict is stored. */
@@ -43,22 +73,28 @@ export function judging({ result, review }, moveOn, signal) {
   const href = location.hash;
   const hinted = flagged && (result.hints[0]?.category ?? "other");
   const ownNote = (review.reviewer === caller.name && review.note) || "";
-  let busy = false;
 
-  async function judge(label, category = null, then = moveOn) {
-    if (busy) return;
-    busy = true;
+  function judge(label, category = null, then = moveOn) {
+    if (underWay || node.ariaDisabled || location.hash !== href) {
+      toast("error", "Too soon: that gave no verdict.");
+    } else inTurn(() => save(label, category, then));
+  }
+
+  async function save(label, category, then) {
     try {
       const saved = await send(id, { label, category, note: note.value });
       drafts.delete(id);
-      given.push({ href, before: review, saved });
+      // A colleague may have judged since this page was built, and a repeat adds no verdict.
+      const repeated = saved.history.length === review.history.length;
+      given.push({ href, before: saved.history[repeated ? 0 : 1] ?? {}, saved });
       const text = `${viewName(result)} · ${verdictName(saved, flagged)}`;
       toast("done", el("span", text), keyButton(".quiet", "Z", "Undo", { onclick: undo }));
       if (!signal.aborted) await then();
+      return true;
     } catch (error) {
       toast("error", `Not saved. ${error.message}`);
+      return false;
     }
-    busy = false;
   }
 
   const note = el(
@@ -115,6 +151,7 @@ export function judging({ result, review }, moveOn, signal) {
       ),
     ),
   );
+  settle(node, signal);
   onKeys(commands, signal);
   return node;
 }
