@@ -65,7 +65,7 @@ class BoundedSocket(AssociationSocket):
     def _divert_fragments(self) -> None:
         """The middle of a data set goes straight to its file: pynetdicom would copy it six times.
 
-        It still gets a PDU now and then, by which it knows that the association is alive.
+        It still gets a PDU now and then, for only between PDUs can it send or abort.
         """
         until = time.monotonic() + _DIVERT_SECONDS
         while self._expects_data() and time.monotonic() < until:
@@ -84,6 +84,7 @@ class BoundedSocket(AssociationSocket):
             if self._fill(memoryview(fragment)) < len(fragment):
                 return  # the peer has gone, as pynetdicom will find
             self._receiver.receive_fragment(fragment)
+            self.assoc.dul._idle_timer.restart()  # as pynetdicom does for the PDUs that it reads
 
     def _expects_data(self) -> bool:
         transferring = self.assoc.dul.state_machine.current_state == "Sta6"
