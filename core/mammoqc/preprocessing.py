@@ -53,8 +53,9 @@ class Window:
         return left, top, max(min(right, columns) - left, 1), max(min(bottom, rows) - top, 1)
 
     def _overlap(self, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
-        top, bottom = max(self.y, 0), min(self.y + self.height, shape[0])
-        left, right = max(self.x, 0), min(self.x + self.width, shape[1])
+        top, left = max(self.y, 0), max(self.x, 0)
+        bottom = max(min(self.y + self.height, shape[0]), top)  # there may be no overlap
+        right = max(min(self.x + self.width, shape[1]), left)
         return (
             (slice(top, bottom), slice(left, right)),
             (slice(top - self.y, bottom - self.y), slice(left - self.x, right - self.x)),

@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mammoqc.mammogram import Pose
@@ -68,6 +68,25 @@ def test_pasting_undoes_cutting(x, y, width, height):
     back = window.paste(window.cut(frame), frame.shape)
     assert back.any()
     assert np.array_equal(back[back > 0], frame[back > 0])
+
+
+@given(st.integers(0, 46), st.integers(0, 62), st.integers(1, 90), st.sampled_from([2, 8]))
+@example(46, 62, 40, 8)  # rounds to beyond the shrunk frame
+def test_a_shrunk_map_lies_where_the_full_one_does(x, y, side, shrink):
+    window, ones = Window(x, y, side, side), np.ones((4, 4), np.float32)
+    full, small = (bounds(window.paste(ones, (63, 47), times) > 0) for times in (1, shrink))
+    if small is None:
+        assert min(47 - x, 63 - y) < 1.5 * shrink
+    else:
+        assert np.multiply(small, shrink) == pytest.approx(full, abs=1.5 * shrink)
+
+
+def test_the_box_of_some_cells_is_on_the_frame_and_cut_to_it():
+    window, cells = Window(10, -20, 40, 80), np.zeros((8, 4), bool)
+    cells[3:5, 1] = True
+    assert window.box(cells, (100, 45)) == (20, 10, 10, 20)
+    cells[0, 3] = True
+    assert window.box(cells, (100, 45)) == (20, 0, 25, 30)
 
 
 @given(st.booleans(), st.booleans(), st.booleans())
