@@ -81,6 +81,9 @@ class Model:
         return self.assess_cases([prepare(mammogram) for mammogram in mammograms])
 
     def assess_cases(self, cases: Sequence[Case]) -> list[Assessment]:
+        if len(cases) > 1 and not self._batched:
+            alone = map_ahead(lambda case: self.assess_cases([case]), cases, self._threads)
+            return [assessment for (assessment,) in alone]
         measured = self.panel.measure(cases)
         return [self._judge(*pair) for pair in zip(cases, measured, strict=True)]
 

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import mammoqc
 from mammoqc.batching import Batcher, map_ahead
+from tests.support.cases import case_of
+from tests.support.images import phantom
 from tests.support.servers import PATIENCE, until
 
 
@@ -46,3 +49,16 @@ def test_an_error_reaches_its_caller_and_spares_the_next():
     with pytest.raises(ZeroDivisionError):
         batcher(0)
     assert batcher(2) == 0.5
+
+
+def test_images_that_are_assessed_together_use_every_thread(bundle, monkeypatch):
+    model, cases = mammoqc.load(bundle, threads=2), [case_of(phantom(seed)) for seed in range(4)]
+    alone = [model.assess_cases([case])[0].result for case in cases]
+    measure, both = model.panel.measure, threading.Barrier(2, timeout=PATIENCE)
+
+    def side_by_side(cases):
+        both.wait()
+        return measure(cases)
+
+    monkeypatch.setattr(model.panel, "measure", side_by_side)
+    assert [found.result for found in model.assess_cases(cases)] == alone
