@@ -196,6 +196,7 @@ def test_an_upgrade_calls_no_device_new_and_no_count_recent(open_intake, tmp_pat
             tx.run(sa.insert(counters), row)
     database.close()
     storage = open_intake().storage
+    assert "mammoqc_device_calibrated" not in {sample.name for sample in scraped(storage)}
     score(storage, one_image())
     score(storage, one_image(), None, "East")
     assert {name: one.new for name, one in devices(storage).items()} == {"A": False, "East": False}

@@ -67,7 +67,8 @@ def collect(tx: Transaction, settings: Settings) -> Iterator[Metric]:
             drift.add_metric([*labels, condition], getattr(one, condition))
         for signal, value in one.distances.items():
             distance.add_metric([*labels, signal], value)
-        calibrated.add_metric(labels, one.calibrated)
+        if one.model:  # unknown for a device that has sent nothing since drift was watched
+            calibrated.add_metric(labels, one.calibrated)
         if one.last_seen:
             last_seen.add_metric(labels, one.last_seen.timestamp())
     yield from (drift, distance, calibrated, last_seen)
