@@ -178,7 +178,7 @@ tests:
               summary: "Some devices have no labels of their own, so their figures are mixed."
               runbook: docs/runbook.md#mammoqctoomanydevices
 
-  - name: A sends raw twins, B a first burst of raw images alone, C too few, and D is a CT
+  - name: A sends raw twins, B a first burst of raw images alone, C too few, D is a CT and E a CAD server
     interval: 1m
     input_series:
       - series: 'mammoqc_unjudged_total{job="mammoqc", instance="a", site="North", device="A", status="skipped", reason_code="for_processing"}'
@@ -195,6 +195,8 @@ tests:
         values: 0 8x40
       - series: 'mammoqc_unjudged_total{job="mammoqc", instance="a", site="North", device="D", status="skipped", reason_code="other_modality"}'
         values: 0+99x40
+      - series: 'mammoqc_unjudged_total{job="mammoqc", instance="a", site="North", device="E", status="skipped", reason_code="colour_image"}'
+        values: 0+1x40
     alert_rule_test:
       - {alertname: MammoqcSiteUnjudged, eval_time: 19m}
       - alertname: MammoqcSiteUnjudged
