@@ -77,6 +77,8 @@ def page(
     limit: int,
 ) -> tuple[list[ImageResult], int | None]:
     """Newest first, with the number to continue `before`."""
+    if _contradictory(equal, category):
+        return [], None  # which the database would learn only by reading every row of one filter
     query, seq, columns = _latest().where(_DISTINCT), images.c.seq, dict(images.c.items())
     if category is not None:  # that table's indexes then give the rows, and their order
         query = query.join(categories, categories.c.image == seq)
@@ -119,6 +121,14 @@ def requeue(
     unjudged = images.c.seq.in_(queued) & (images.c.status != "scored")
     tx.run(sa.update(images).where(unjudged).values(status="queued"))
     return queued
+
+
+def _contradictory(equal: dict[str, object], category: Category | None) -> bool:
+    """Only a scored image is flagged or not, and only a flagged one has categories."""
+    unscored = equal.get("status", "scored") != "scored"
+    if category is not None and not equal.get("flagged", True):
+        return True
+    return (category is not None or "flagged" in equal) and unscored
 
 
 def _select() -> sa.Select[Any]:
