@@ -279,7 +279,7 @@ def quality() -> Json:
         panel(
             "bargauge",
             "Scores",
-            "Images up to each score. Of ordinary ones, 1 in 10 exceeds 1, and 1 in 100 exceeds 2.",
+            "Each bar is named by its highest score. Of ordinary images, 1 in 100 exceeds 2.",
             12,
             [instant(scores("le"), format="heatmap", legendFormat="{{le}}")],
             min=0,
