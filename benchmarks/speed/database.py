@@ -18,6 +18,7 @@ from mammoqc.result import Hint, Result
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database
 from mammoqc_service.store.migrations import migrate
+from tests.support.senders import image, to_bytes
 from tests.support.servers import PostgreSQL
 from tests.support.service import Installation, Role
 
@@ -77,6 +78,8 @@ def measure(files: Files, bundle: Path, folder: Path, postgresql: bool) -> list[
             url = server.new_database() if server else f"sqlite:///{folder}/{count}.db"
             migrations.append(_fill(Settings(database_url=url), count, result))
             services[count] = site.serve(database_url=url, data_dir=folder / str(count))
+            for device in range(7):  # so that /metrics has counts and devices to show
+                services[count].post(to_bytes(image(DeviceSerialNumber=str(device))))
         rows = [("Migrating from 0.1.0", *migrations)]
         for name, request in REQUESTS.items():
             turns = [[_time(services[n], request, n) for n in services] for _ in range(REPEATS)]

@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -24,7 +25,12 @@ IMAGES, ROUNDS = 20, 5
 
 def measure(files: Files, folder: Path) -> list[dict[str, object]]:
     images = copies(files[UNCOMPRESSED][0], folder / "copies", IMAGES)
-    receivers = {"storescp": _storescp, "mammoqc": _unsynced, "mammoqc, with fsync": _listener}
+    receivers = {
+        "storescp": _storescp,
+        "storescp +B, which does not parse": partial(_storescp, "+B"),
+        "mammoqc": _unsynced,
+        "mammoqc, with fsync": _listener,
+    }
     rounds = [
         {name: _time(receiver, images, folder) for name, receiver in receivers.items()}
         for _ in range(ROUNDS)
@@ -44,7 +50,7 @@ def send(port: int, images: list[Path]) -> None:
 
 
 def _time(receiver, images: list[Path], folder: Path) -> float:
-    with TemporaryDirectory(dir=folder) as own, receiver(Path(own)) as port:
+    with TemporaryDirectory(dir=folder) as own, receiver(folder=Path(own)) as port:
         until(lambda: dcmtk("echoscu", port).returncode == 0)
         os.sync()
         started = time.monotonic()
@@ -53,9 +59,9 @@ def _time(receiver, images: list[Path], folder: Path) -> float:
 
 
 @contextmanager
-def _storescp(folder: Path) -> Iterator[int]:
+def _storescp(*options: str, folder: Path) -> Iterator[int]:
     port = free_port()
-    command = [dcmtk_program("storescp"), "--max-pdu", "131072", "-od", folder, str(port)]
+    command = [dcmtk_program("storescp"), "--max-pdu", "131072", *options, "-od", folder, str(port)]
     with subprocess.Popen(command, env=os.environ | {"TCP_NODELAY": "1"}) as process:
         try:
             yield port

@@ -4,12 +4,16 @@ import multiprocessing
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
+from multiprocessing.synchronize import Barrier
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from threading import Event
 
 import psutil
 from pydicom import dcmread, uid
@@ -32,14 +36,13 @@ def measure(files: Files, bundle: Path, folder: Path) -> tuple[list[dict[str, ob
         service = site.role("serve")
         starts = [_start(service) for _ in range(STARTS)]
         latency = _lone(service, files[UNCOMPRESSED][0], bundle)
-        rates = [_sustained(service, kind, files[kind], folder) for kind in PROPOSALS]
         worker = service.local_worker()
+        with _watching_memory(worker) as resident:
+            rates = [_sustained(service, kind, files[kind], folder) for kind in PROPOSALS]
         figures = {
             **latency,
             "The worker's peak memory, MB": _peak_mb(worker),
-            "With the peak of each of its decoders": sum(
-                map(_peak_mb, [worker, *worker.children()])
-            ),
+            "With its decoders, under load": max(resident) / 1e6,
             "From starting `serve` to ready, ms": 1000 * median(starts),
             "`mammoqc --help`, ms": 1000 * median(_help() for _ in range(STARTS)),
         }
@@ -112,11 +115,18 @@ def _sustained(service: Role, kind: str, paths: list[Path], folder: Path) -> dic
 
 def _baseline_rate(images: list[Path]) -> float:
     cores = usable_cpus()
-    with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(_score_plainly, images[: 3 * cores]))  # imports and warms up
+    spawn = multiprocessing.get_context("spawn")
+    warm = spawn.Barrier(cores + 1)
+    with spawn.Pool(cores, _warm_up, [images[0], warm]) as pool:
+        warm.wait()
         started = time.monotonic()
-        list(pool.map(_score_plainly, images))
+        pool.map(_score_plainly, images, chunksize=1)
         return len(images) / (time.monotonic() - started)
+
+
+def _warm_up(path: Path, warm: Barrier) -> None:
+    _score_plainly(path)
+    warm.wait()
 
 
 _baseline = cache(Baseline)
@@ -124,6 +134,24 @@ _baseline = cache(Baseline)
 
 def _score_plainly(path: Path) -> list[float]:
     return _baseline().score(path, Clock())
+
+
+@contextmanager
+def _watching_memory(worker: psutil.Process) -> Iterator[list[int]]:
+    """Sums of resident bytes, in which shared libraries count once for each process."""
+    resident, done = [], Event()
+
+    def watch() -> None:
+        while not done.wait(0.5):
+            resident.append(sum(p.memory_info().rss for p in [worker, *worker.children()]))
+
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(watch)
+        try:
+            yield resident
+        finally:
+            done.set()
+    watching.result()
 
 
 def _peak_mb(process: psutil.Process) -> float:

@@ -44,7 +44,7 @@ def demonstrate() -> None:
         Console().print(table)
         if sys.stdin.isatty():
             with suppress(EOFError):
-                input(f"\nThe API is at {url}/docs. Press Enter to stop and remove it. ")
+                input(f"\nThe review page is at {url}. Press Enter to stop and remove it. ")
 
 
 @contextmanager

@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from mammoqc.batching import map_ahead
+from mammoqc.cpus import usable_cpus
 from mammoqc.files import OVERLAY_ENDING
-from mammoqc.mammogram import Unjudged
+from mammoqc.mammogram import Mammogram, Unjudged
 from mammoqc.model import Model
 from mammoqc.overlay import overlay_png
 from mammoqc.result import Result
@@ -16,10 +18,11 @@ def score_with_overlays(
     model: Model, paths: Sequence[Path], folder: Path
 ) -> Iterator[tuple[Path, Result]]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for path, image in model.read_all(*paths):
+
+    def draw(read: tuple[Path, Mammogram | Unjudged]) -> tuple[Path, Result]:
+        path, image = read
         if isinstance(image, Unjudged):
-            yield path, Result.unjudged(image, model.id)
-            continue
+            return path, Result.unjudged(image, model.id)
         (assessment,) = model.assess([image])
         if assessment.result.status == "scored":
             # Archives reuse names such as IM0001 in every folder.
@@ -27,4 +30,6 @@ def score_with_overlays(
             picture = folder / f"{path.name[:80]}.{place}{OVERLAY_ENDING}"
             picture.touch(mode=0o600)
             picture.write_bytes(overlay_png(image, assessment))
-        yield path, assessment.result
+        return path, assessment.result
+
+    return map_ahead(draw, model.read_all(*paths), usable_cpus())

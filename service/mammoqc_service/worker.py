@@ -4,6 +4,7 @@ The loop claims jobs and saves results. Each job has a thread, which takes its f
 decoder process and then to the model. So no image waits for a neighbour that hangs its decoder.
 """
 
+import ctypes
 import os
 import threading
 import time
@@ -51,6 +52,8 @@ class Worker:
             settings.model, provider=settings.provider, threads=settings.threads or cpus
         )
         scoring.self_test(self.model)  # a GPU's libraries can be found missing only now
+        with suppress(AttributeError):  # glibc would keep the 120 MB that loading has freed
+            ctypes.CDLL(None).malloc_trim(0)
         self.storage = Storage(settings)
         warming.result()
         self._id = uuid.uuid4().hex

@@ -35,6 +35,13 @@ def test_another_address_is_refused_until_it_is_guarded(site, command, settings,
     assert missing in refusal(site, command, host="0.0.0.0", **settings)
 
 
+@pytest.mark.parametrize("name", ["sites", "drift_silent_days_by_device"])
+def test_bad_json_is_blamed_on_its_own_setting(monkeypatch, name):
+    monkeypatch.setenv(f"MAMMOQC_{name.upper()}", "{oops")
+    with pytest.raises(MammoqcError, match=f"MAMMOQC_{name.upper()}: not a JSON object"):
+        Settings.load()
+
+
 def test_a_port_in_use(site):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         message = refusal(site, dicom_port=taken.getsockname()[1])

@@ -112,8 +112,9 @@ class Settings(DeliverySettings, ReviewSettings, DriftSettings, BaseSettings):
                 for fault in error.errors()
             )
             raise MammoqcError(f"bad setting. {'; '.join(faults)}") from None
-        except SettingsError:
-            raise MammoqcError("bad setting. MAMMOQC_SITES: not a JSON object") from None
+        except SettingsError as error:  # it quotes the field's name first, and no value
+            name = variable(str(error).split('"')[1])
+            raise MammoqcError(f"bad setting. {name}: not a JSON object") from None
 
     @property
     def on_loopback(self) -> bool:
