@@ -36,12 +36,14 @@ def export(database: Database, actor: Actor) -> str:
 
 def _query(*, notes: bool) -> sa.Select[Any]:
     # Such a UID would label both images, and nothing in an archive could tell which was meant.
+    # A copy that was cut short, and then sent again whole, is no such image.
     other = images.alias()
     ambiguous = sa.exists().where(
         other.c.sop_instance_uid == images.c.sop_instance_uid,
         other.c.study_instance_uid.is_not_distinct_from(images.c.study_instance_uid),
         other.c.seq != images.c.seq,
         sa.func.coalesce(other.c.same_as, 0) == 0,
+        other.c.status != "failed",
     )
     return (
         sa.select(

@@ -158,6 +158,15 @@ def test_the_label_file_names_the_files_of_an_archive(service, client, flag, tmp
     ]
 
 
+def test_a_copy_that_was_cut_short_takes_no_uid_from_the_label_file(service, client, blank):
+    file = to_bytes(blank(SOPInstanceUID="1.2.3"))
+    assert service.post(file[:-999]).json()["status"] == "failed"
+    whole = service.post(file).json()
+    assert whole["conflicts_with"]
+    client("ann").put(review(whole), json={"label": "outlier"})
+    assert [row["sop_instance_uid"] for row in label_rows(client("ann"))] == ["1.2.3"]
+
+
 def test_reviewing_is_audited_and_erasure_leaves_no_note(service, client):
     ann, result = client("ann"), service.post(to_bytes(image())).json()
     id = result["id"]
