@@ -84,6 +84,9 @@ def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
     page.locator("input[type=file]").set_input_files([*files, cut])
     expect(page.locator(".summary")).to_have_text("4 flagged · 1 passed · 1 not checked")
     expect(page.locator(".row .name").first).to_have_text("<b>0.dcm")
+    page.locator(".row .badge").first.evaluate("badge => badge.append(', another hint'.repeat(3))")
+    hints, name = (page.locator(f".row .{part}").first.bounding_box() for part in ("badge", "name"))
+    assert hints["x"] + hints["width"] < name["x"]
 
     page.get_by_role("link", name="Worklist").click()
     expect(page.locator(".card .badge")).to_have_text(["Exposure"] * 4 + ["Spot check"])
