@@ -138,6 +138,7 @@ def _work(settings: Settings, line: Connection) -> None:
             threading.Thread(target=pulse, daemon=True).start()
             worker.work_until_stopped(pause)
     except (MammoqcError, ModuleNotFoundError) as error:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the parent's answer must not raise in exit
         with suppress(OSError):
             line.send(MammoqcError(str(error)) if isinstance(error, MammoqcError) else error)
         sys.exit(1)

@@ -89,7 +89,8 @@ def test_without_its_key_a_bundle_tells_nothing_and_the_report_says_so(bundle, t
         read_fingerprints(moved, moved.parent / "other.key")
     assert evaluate_model([labels.parent], labels, tmp_path / "report", moved, key=key)["leakage"]
     shutil.copy(key, moved.parent)
-    assert read_fingerprints(moved) == read_fingerprints(bundle)
+    found, own = read_fingerprints(moved), read_fingerprints(bundle)
+    assert (found.key, list(found.hashes)) == (own.key, list(own.hashes))
     (moved / FILE).unlink()
     with pytest.raises(Uncheckable, match="keeps no record"):
         read_fingerprints(moved)
