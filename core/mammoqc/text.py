@@ -1,5 +1,7 @@
 """Keeping other people's text from acting as anything but text."""
 
+import re
+
 
 def printable(text: str) -> str:
     """Escape control characters and undecodable bytes, which a terminal would obey or choke on."""
@@ -7,5 +9,8 @@ def printable(text: str) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """Put a quote before what a spreadsheet would run as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    """Put a quote before what a spreadsheet would run as a formula.
+
+    In much of Europe it also begins a cell after each semicolon.
+    """
+    return re.sub(r"^(?=[=+\-@\t\r])|(?<=;)(?=[=+\-@])", "'", text)

@@ -3,11 +3,10 @@
 import asyncio
 import time
 from contextlib import closing, suppress
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from mammoqc.result import Category, Status
@@ -16,7 +15,6 @@ from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.intake import Incoming, Origin
 from mammoqc_service.rest import upload
 from mammoqc_service.rest.common import (
-    PRINTABLE,
     Cursor,
     ImageName,
     Limit,
@@ -25,6 +23,8 @@ from mammoqc_service.rest.common import (
     Reviewer,
     Service,
     Submitter,
+    Text,
+    Time,
     find,
     problems,
 )
@@ -36,16 +36,9 @@ from mammoqc_service.store.jobs import Priority
 router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 422, 503))
 
 
-def _in_utc(moment: datetime) -> datetime:
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    earliest, latest = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
-    return min(max(moment, earliest), latest)
-
-
 Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the result")]
-Text = Annotated[str | None, Query(max_length=256, pattern=PRINTABLE)]
 Since = Annotated[
-    Annotated[datetime, AfterValidator(_in_utc)] | None,
+    Time | None,
     Query(description="Received at or after this time; UTC unless it has a zone"),
 ]
 
