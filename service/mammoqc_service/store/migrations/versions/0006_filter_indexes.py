@@ -18,3 +18,7 @@ def upgrade() -> None:
         )
         columns = [origin, "category", "image"]
         op.create_index(f"ix_categories_{origin}_category_image", "categories", columns)
+    if op.get_bind().dialect.name == "postgresql":
+        # It would take a device to be at every site, and walk the table in hope of a full page.
+        op.execute("CREATE STATISTICS st_images_origin (mcv) ON site, device FROM images")
+        op.execute("ANALYZE images, categories")
