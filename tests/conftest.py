@@ -5,10 +5,23 @@ import pytest
 from hypothesis import settings
 
 import mammoqc
+from tests.support import servers
 from tests.support.bundles import train_tiny, write_archive
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with servers.PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with servers.S3() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -7,18 +7,6 @@ from botocore.exceptions import ReadTimeoutError
 from tests.support import servers
 
 
-@pytest.fixture(scope="session")
-def postgresql():
-    with servers.PostgreSQL() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def s3():
-    with servers.S3() as server:
-        yield server
-
-
 @pytest.fixture
 def put(s3):
     """Write an object, however busy the disk is."""

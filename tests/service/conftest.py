@@ -10,18 +10,6 @@ from tests.support import servers
 from tests.support.service import Installation
 
 
-@pytest.fixture(scope="session")
-def postgresql():
-    with servers.PostgreSQL() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def s3():
-    with servers.S3() as server:
-        yield server
-
-
 @pytest.fixture
 def redis():
     with servers.Redis() as server:
