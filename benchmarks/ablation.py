@@ -11,8 +11,8 @@ import numpy as np
 import typer
 
 from mammoqc.bundle import read_manifest
-from mammoqc.fusion import PAPER
-from mammoqc.preprocessing import resize
+from mammoqc.calibration.fusion import PAPER
+from mammoqc.imaging.preprocessing import resize
 from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache
 from mammoqc_training.evaluation.cohort import Cohort

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 import mammoqc
-from mammoqc.calibration import Device
-from mammoqc.profile import profile, signals
+from mammoqc.calibration.profile import profile, signals
+from mammoqc.calibration.scoring import Device
 from mammoqc.reading import read
 from mammoqc_service.drift.tracker import Sample, Tracker
 

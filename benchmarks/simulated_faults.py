@@ -16,9 +16,9 @@ import typer
 from pydicom import dcmread
 
 import mammoqc
+from mammoqc.imaging.preprocessing import Case, prepare
 from mammoqc.mammogram import Mammogram
 from mammoqc.model import Model
-from mammoqc.preprocessing import Case, prepare
 from mammoqc.reading import read
 from mammoqc.result import Result
 from mammoqc.simulation import FAULTS, ordinary, simulate

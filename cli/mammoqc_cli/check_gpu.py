@@ -20,7 +20,7 @@ def check_gpu(
     """Check that this machine's GPU gives the right scores, and measure its speed."""
     from mammoqc.bundle import Bundle
     from mammoqc.files import find_files
-    from mammoqc.gpu_check import Check
+    from mammoqc.inference.gpu_check import Check
     from mammoqc.starter import starter_folder
 
     files = list(islice(find_files(paths), images))

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mammoqc.batching import map_ahead
 from mammoqc.cpus import usable_cpus
 from mammoqc.files import OVERLAY_ENDING
+from mammoqc.inference.batching import map_ahead
 from mammoqc.mammogram import Mammogram, Unjudged
 from mammoqc.model import Model
 from mammoqc.overlay import overlay_png

@@ -7,8 +7,8 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread, uid
 
 from mammoqc.errors import MammoqcError
+from mammoqc.imaging.preprocessing import prepare
 from mammoqc.mammogram import Mammogram, Unjudged
-from mammoqc.preprocessing import prepare
 from mammoqc.reading import read
 from mammoqc.simulation import simulate
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from mammoqc.errors import MammoqcError
 
 if TYPE_CHECKING:
+    from mammoqc.inference.runtime import Provider
     from mammoqc.model import Model
-    from mammoqc.runtime import Provider
 
 __all__ = ["MammoqcError", "load"]
 
@@ -27,8 +27,8 @@ def load(
     """
     # Imported here, so that decoder processes and `--help` do not pay for ONNX Runtime.
     from mammoqc.bundle import Bundle
+    from mammoqc.inference.runtime import Runtime
     from mammoqc.model import Model
-    from mammoqc.runtime import Runtime
     from mammoqc.starter import starter_folder
 
     runtime = Runtime(

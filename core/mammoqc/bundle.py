@@ -11,9 +11,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from mammoqc import preprocessing
-from mammoqc.calibration import Calibration
+from mammoqc.calibration.scoring import Calibration
 from mammoqc.errors import BundleError, MammoqcError
+from mammoqc.imaging import preprocessing
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -10,8 +10,8 @@ from pathlib import Path
 from queue import LifoQueue
 from typing import Self
 
-from mammoqc.batching import map_ahead
 from mammoqc.errors import MammoqcError
+from mammoqc.inference.batching import map_ahead
 from mammoqc.mammogram import Mammogram, Unjudged
 
 _COMMAND = (sys.executable, "-P", "-m", "mammoqc.decoder_process")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from mammoqc.arrays import Gray
-from mammoqc.calibration import Calibration
+from mammoqc.calibration.scoring import Calibration
 from mammoqc.detectors.base import HEAT_SHRINK, Measurement
+from mammoqc.imaging.preprocessing import Case, bounds_or_all, resize, shrunk
 from mammoqc.mammogram import Header
-from mammoqc.preprocessing import Case, bounds_or_all, resize, shrunk
 from mammoqc.result import Category, Hint
 
 Measured = Mapping[str, Measurement]

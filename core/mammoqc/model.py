@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from mammoqc.arrays import Floats, Gray
-from mammoqc.batching import Batcher, Out, map_ahead
 from mammoqc.bundle import Bundle
 from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
@@ -19,11 +18,12 @@ from mammoqc.detectors.base import Measurement
 from mammoqc.errors import MammoqcError
 from mammoqc.explaining import choose_hints, contradictions, heat_map, reconstruction
 from mammoqc.files import find_files
-from mammoqc.levels import grey_levels
+from mammoqc.imaging.levels import grey_levels
+from mammoqc.imaging.preprocessing import Case, prepare
+from mammoqc.inference.batching import Batcher, Out, map_ahead
+from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import Mammogram, Unjudged
-from mammoqc.preprocessing import Case, prepare
 from mammoqc.result import DetectorScore, Result
-from mammoqc.runtime import Runtime
 
 BLANK_SCORE = 20.0  # above any threshold: a blank image is flagged by rule, whatever was learned
 GPU_LANES = 4  # while one batch is on the GPU, the others have the detectors that run on cores

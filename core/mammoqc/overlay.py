@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Gray
+from mammoqc.imaging.preprocessing import resize
 from mammoqc.mammogram import Mammogram
 from mammoqc.model import Assessment
-from mammoqc.preprocessing import resize
 
 HEAT_COLOUR = (0, 70, 255)  # blue, green, red
 INK = (80, 220, 255)

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from mammoqc.backbone import copy_weights
 from mammoqc.bundle import MANIFEST, read_manifest, staging
 from mammoqc.errors import MammoqcError
+from mammoqc.inference.backbone import copy_weights
 from mammoqc.storage import cache_home
 
 PACKAGED = Path(__file__).with_name("starter_model")

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto
 
-from mammoqc.backbone import GRAPH_FILE, WEIGHTS_FILE, copy_weights
-from mammoqc.scene import GRID, PATCH, SHAPE
+from mammoqc.imaging.scene import GRID, PATCH, SHAPE
+from mammoqc.inference.backbone import GRAPH_FILE, WEIGHTS_FILE, copy_weights
 from mammoqc_export.graph import ORT, GraphWriter
 
 TAPS = (4, 8)  # the blocks whose output describes a patch; later ones are never run

@@ -8,7 +8,7 @@ import numpy as np
 from mammoqc.arrays import Floats
 from mammoqc.bundle import quantised_twin
 from mammoqc.errors import MammoqcError
-from mammoqc.runtime import Runtime
+from mammoqc.inference.runtime import Runtime
 
 TOLERANCE = 1e-3  # of an output's largest magnitude; float32 round-off stays far below it
 ROUNDED_TOLERANCE = 0.05  # the same, for an 8-bit twin

@@ -4,8 +4,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from mammoqc.backbone import WEIGHTS_PATH, fetch_weights
 from mammoqc.errors import MammoqcError
+from mammoqc.inference.backbone import WEIGHTS_PATH, fetch_weights
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mammoqc
-from mammoqc.batching import Batcher, map_ahead
+from mammoqc.inference.batching import Batcher, map_ahead
 from tests.support.cases import case_of
 from tests.support.images import phantom
 from tests.support.servers import PATIENCE, until

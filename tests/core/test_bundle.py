@@ -73,7 +73,7 @@ def test_missing_cuda_is_an_error(bundle):
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_cuda_that_falls_back_to_the_cpu_is_an_error(bundle, monkeypatch):
-    from mammoqc.runtime import CUDA, onnxruntime
+    from mammoqc.inference.runtime import CUDA, onnxruntime
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
     with pytest.raises(MammoqcError, match="could not start it"):

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mammoqc.calibration_fitting import Sample, fit_calibration
-from mammoqc.fusion import FULL
-from mammoqc.scale import Scale
+from mammoqc.calibration.fitting import Sample, fit_calibration
+from mammoqc.calibration.fusion import FULL
+from mammoqc.calibration.scale import Scale
 
 NAMES = FULL.names
 

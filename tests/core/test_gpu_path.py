@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from mammoqc.bundle import Bundle
 from mammoqc.errors import MammoqcError
-from mammoqc.gpu_check import Check, Run
+from mammoqc.inference.gpu_check import Check, Run
+from mammoqc.inference.runtime import Graph, Runtime
 from mammoqc.model import Model
 from mammoqc.reading import read
-from mammoqc.runtime import Graph, Runtime
 from mammoqc.starter import starter_folder
 from mammoqc_cli.main import app
 from tests.support.images import phantom, write

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from mammoqc.imaging.preprocessing import CROP_SHAPE, Window, bounds
+from mammoqc.imaging.scene import SHAPE, Scene
 from mammoqc.mammogram import Pose
-from mammoqc.preprocessing import CROP_SHAPE, Window, bounds
-from mammoqc.scene import SHAPE, Scene
 from tests.support.cases import case_of
 from tests.support.images import phantom
 

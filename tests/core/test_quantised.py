@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import mammoqc
-from mammoqc import backbone
 from mammoqc.bundle import Bundle, quantised_twin
 from mammoqc.errors import BundleError
-from mammoqc.frame_features import exposure_features, placement_features
-from mammoqc.preprocessing import prepare
+from mammoqc.imaging.frame_features import exposure_features, placement_features
+from mammoqc.imaging.preprocessing import prepare
+from mammoqc.imaging.scene import Scene
+from mammoqc.inference import backbone
+from mammoqc.inference.runtime import Runtime
 from mammoqc.reading import read
-from mammoqc.runtime import Runtime
-from mammoqc.scene import Scene
 from mammoqc.starter import starter_folder
 from mammoqc_export.backbone import export_backbone
 

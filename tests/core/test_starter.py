@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mammoqc
-from mammoqc.preprocessing import prepare
+from mammoqc.imaging.preprocessing import prepare
 from mammoqc.reading import read
 from mammoqc.simulation import simulate
 from mammoqc.starter import write_starter

@@ -4,7 +4,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 
-from mammoqc.runtime import Runtime
+from mammoqc.inference.runtime import Runtime
 from mammoqc_export.isolation_forest import export_isolation_forest
 from mammoqc_export.lof import export_lof
 from mammoqc_export.ocsvm import export_ocsvm

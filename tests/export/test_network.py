@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from mammoqc.runtime import Runtime
+from mammoqc.inference.runtime import Runtime
 from mammoqc_export.graph import GraphWriter
 from mammoqc_export.network import export_network
 from mammoqc_export.parity import ExportMismatch, check

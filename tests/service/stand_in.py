@@ -13,7 +13,8 @@ def cannot_score(*_):
 
 
 if __name__ in ("__main__", "__mp_main__"):  # the second in a worker of `serve`
-    from mammoqc import backbone, model, starter
+    from mammoqc import model, starter
+    from mammoqc.inference import backbone
 
     if "STAND_IN_ERROR" in os.environ:
         model.Model.assess = cannot_score

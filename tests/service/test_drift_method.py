@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mammoqc.calibration import Device
-from mammoqc.calibration_fitting import fit_calibration
+from mammoqc.calibration.fitting import fit_calibration
+from mammoqc.calibration.profile import Moments, profile, signals
+from mammoqc.calibration.scoring import Device
 from mammoqc.detectors import Panel
-from mammoqc.levels import LEVELS, grey_levels
+from mammoqc.imaging.levels import LEVELS, grey_levels
+from mammoqc.imaging.preprocessing import prepare
+from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import Header, Mammogram, Pose
-from mammoqc.preprocessing import prepare
-from mammoqc.profile import Moments, profile, signals
-from mammoqc.runtime import Runtime
 from mammoqc_service.drift import silence
 from mammoqc_service.drift.tracker import FULL_BASELINE, WINDOW, Tracker
 from mammoqc_training.measuring import measure

@@ -1,7 +1,7 @@
 """Cases made straight from pixels, without a file."""
 
+from mammoqc.imaging.preprocessing import prepare
 from mammoqc.mammogram import Header, Mammogram, Pose
-from mammoqc.preprocessing import prepare
 
 
 def case_of(pixels, spacing_mm=0.42, **header):

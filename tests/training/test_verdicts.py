@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mammoqc.calibration_fitting import Sample, fit_calibration
+from mammoqc.calibration.fitting import Sample, fit_calibration
+from mammoqc.calibration.fusion import FULL
 from mammoqc.errors import MammoqcError
-from mammoqc.fusion import FULL
 from mammoqc.mammogram import Header
 from mammoqc_training import train as training
 from mammoqc_training.archive import read_archive

@@ -11,8 +11,8 @@ from pathlib import Path
 from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
 from mammoqc.files import find_files
+from mammoqc.imaging.preprocessing import prepare
 from mammoqc.mammogram import Unjudged
-from mammoqc.preprocessing import prepare
 from mammoqc.progress import say, tracked
 from mammoqc_training.cache import Cache, Entry
 

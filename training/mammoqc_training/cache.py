@@ -11,10 +11,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from mammoqc import preprocessing
 from mammoqc.arrays import Gray
+from mammoqc.imaging import preprocessing
+from mammoqc.imaging.preprocessing import Case, Window
 from mammoqc.mammogram import Header, Mammogram, Pose
-from mammoqc.preprocessing import Case, Window
 from mammoqc.storage import whole
 
 # Many images say the same here, and share one string in memory.

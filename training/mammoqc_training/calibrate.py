@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mammoqc.bundle import MODEL_CARD, Bundle, refuse_to_overwrite, staging
-from mammoqc.calibration import UNNAMED
-from mammoqc.calibration_fitting import Sample, fit_calibration
+from mammoqc.calibration.fitting import Sample, fit_calibration
+from mammoqc.calibration.scoring import UNNAMED
 from mammoqc.detectors import Panel
+from mammoqc.inference.runtime import Runtime
 from mammoqc.model_card import model_card
 from mammoqc.progress import say
-from mammoqc.runtime import Runtime
 from mammoqc.starter import starter_folder
 from mammoqc.text import printable
 from mammoqc_training import fingerprints

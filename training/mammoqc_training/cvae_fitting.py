@@ -16,8 +16,8 @@ from mammoqc.detectors.cvae import (
     network_input,
     reported,
 )
+from mammoqc.inference.runtime import Runtime
 from mammoqc.progress import say, tracked
-from mammoqc.runtime import Runtime
 from mammoqc_export.network import export_network
 from mammoqc_training.cache import Cache, Entry, batches
 from mammoqc_training.estimators import Estimator

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mammoqc import preprocessing
 from mammoqc.detectors.cvae import network_input
 from mammoqc.errors import MammoqcError
+from mammoqc.imaging import preprocessing
 from mammoqc.progress import say, tracked
 from mammoqc.storage import whole
 from mammoqc_training.cache import Cache, Entry, batches

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mammoqc.calibration import Calibration
-from mammoqc.calibration_fitting import Sample
+from mammoqc.calibration.fitting import Sample
+from mammoqc.calibration.profile import signals
+from mammoqc.calibration.scoring import Calibration
 from mammoqc.detectors import Panel
-from mammoqc.levels import grey_levels
-from mammoqc.preprocessing import Case
-from mammoqc.profile import signals
+from mammoqc.imaging.levels import grey_levels
+from mammoqc.imaging.preprocessing import Case
 from mammoqc.progress import say, tracked
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.verdicts import Verdicts

@@ -13,8 +13,8 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from mammoqc.calibration.fusion import FULL, PAPER, Fusion
 from mammoqc.errors import MammoqcError
-from mammoqc.fusion import FULL, PAPER, Fusion
 from mammoqc_training.paper_settings import PaperSettings
 
 

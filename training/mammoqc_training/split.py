@@ -5,7 +5,7 @@ import heapq
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
-from mammoqc.calibration_fitting import Sample
+from mammoqc.calibration.fitting import Sample
 from mammoqc.errors import MammoqcError
 from mammoqc_training.cache import Entry
 from mammoqc_training.settings import TrainSettings

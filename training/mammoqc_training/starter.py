@@ -15,16 +15,16 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from mammoqc.backbone import WEIGHTS_FILE
 from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, staging
-from mammoqc.calibration_fitting import fit_calibration
+from mammoqc.calibration.fitting import fit_calibration
 from mammoqc.detectors import Panel
 from mammoqc.errors import MammoqcError
+from mammoqc.imaging.preprocessing import Case, Window, bounds_or_all, prepare, resize
+from mammoqc.inference.backbone import WEIGHTS_FILE
+from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import USUAL_DETECTOR_MM, WORKING_SIZE, Header, Mammogram, Pose, Unjudged
 from mammoqc.model_card import model_card
-from mammoqc.preprocessing import Case, Window, bounds_or_all, prepare, resize
 from mammoqc.reading import read
-from mammoqc.runtime import Runtime
 from mammoqc.simulation import simulate
 from mammoqc.simulation.canvas import Canvas, soften
 from mammoqc_training.cache import Cache, Entry

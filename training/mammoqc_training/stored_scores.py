@@ -7,7 +7,7 @@ from itertools import islice
 from pydantic import BaseModel
 
 from mammoqc.bundle import Manifest
-from mammoqc.calibration_fitting import Sample
+from mammoqc.calibration.fitting import Sample
 from mammoqc.errors import MammoqcError
 from mammoqc.model import BLANK_SCORE
 from mammoqc.progress import say

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, refuse_to_overwrite, staging
-from mammoqc.calibration import UNNAMED
-from mammoqc.calibration_fitting import fit_calibration
+from mammoqc.calibration.fitting import fit_calibration
+from mammoqc.calibration.scoring import UNNAMED
 from mammoqc.detectors import Panel
 from mammoqc.files import CACHE_ENDING
+from mammoqc.inference.runtime import Runtime
 from mammoqc.model_card import model_card
 from mammoqc.progress import say
-from mammoqc.runtime import Runtime
 from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.cvae_fitting import fit_cvae_detector

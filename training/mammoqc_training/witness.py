@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import mammoqc
-from mammoqc.calibration import UNNAMED
-from mammoqc.calibration_fitting import SUSPECT_PATIENTS
+from mammoqc.calibration.fitting import SUSPECT_PATIENTS
+from mammoqc.calibration.scoring import UNNAMED
 from mammoqc.progress import tracked
 from mammoqc.result import Result
 from mammoqc_training.cache import Cache, Entry

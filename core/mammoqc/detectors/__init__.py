@@ -10,8 +10,8 @@ from mammoqc.detectors.erosion import Erosion
 from mammoqc.detectors.frame import Exposure, Placement
 from mammoqc.detectors.patches import Patches
 from mammoqc.detectors.pectoral import Pectoral
-from mammoqc.preprocessing import Case
-from mammoqc.runtime import Runtime
+from mammoqc.imaging.preprocessing import Case
+from mammoqc.inference.runtime import Runtime
 
 DETECTORS: dict[str, type[Detector]] = {
     "cvae": Cvae,

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 from mammoqc.arrays import Floats, Gray
 from mammoqc.errors import BundleError
-from mammoqc.preprocessing import Case
+from mammoqc.imaging.preprocessing import Case
+from mammoqc.inference.runtime import Runtime
 from mammoqc.result import Hint
-from mammoqc.runtime import Runtime
 
 HEAT_SHRINK = 8  # heat maps are kept at this fraction of the working size
 

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from mammoqc.arrays import Floats, Gray
 from mammoqc.detectors.base import HEAT_SHRINK, Measurement
-from mammoqc.preprocessing import Case, resize
+from mammoqc.imaging.preprocessing import Case, resize
+from mammoqc.inference.runtime import Runtime
 from mammoqc.result import Hint
-from mammoqc.runtime import Runtime
 
 NETWORK_FILE = "cvae.onnx"
 FULL_HEAT = 0.3  # a local error of this share of the grey range

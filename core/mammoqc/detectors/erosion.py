@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from mammoqc.arrays import Mask
 from mammoqc.detectors.base import Measurement
-from mammoqc.preprocessing import Case
+from mammoqc.imaging.preprocessing import Case
+from mammoqc.inference.runtime import Runtime
 from mammoqc.result import Category, Hint
-from mammoqc.runtime import Runtime
 
 
 class ErosionSettings(BaseModel, frozen=True, extra="forbid"):

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from mammoqc.arrays import Floats
 from mammoqc.detectors.base import HEAT_SHRINK, Measurement, require_known
 from mammoqc.detectors.logits import log_odds, softmax
-from mammoqc.frame_features import exposure_features, placement_features
-from mammoqc.preprocessing import Case, bounds
+from mammoqc.imaging.frame_features import exposure_features, placement_features
+from mammoqc.imaging.preprocessing import Case, bounds
+from mammoqc.inference.runtime import Runtime
 from mammoqc.result import Category, Hint
-from mammoqc.runtime import Runtime
 
 EVIDENCE = {
     "cut_off": "The top or bottom edge of the image cuts off much of the breast.",

@@ -12,16 +12,16 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
-from mammoqc import backbone
 from mammoqc.arrays import Floats, Mask
 from mammoqc.artefacts import ARTEFACTS
 from mammoqc.detectors.base import HEAT_SHRINK, Measurement, require_known
 from mammoqc.detectors.logits import log_odds, softmax
+from mammoqc.imaging.preprocessing import Case
+from mammoqc.imaging.scene import GRID, Scene
+from mammoqc.inference import backbone
+from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import Box
-from mammoqc.preprocessing import Case
 from mammoqc.result import Hint
-from mammoqc.runtime import Runtime
-from mammoqc.scene import GRID, Scene
 
 HEAD_FILE = "artefacts.onnx"
 BANK_FILE = "novelty.onnx"

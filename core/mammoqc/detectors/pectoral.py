@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from mammoqc.arrays import Gray, Mask
 from mammoqc.detectors.base import Measurement
-from mammoqc.preprocessing import Case, bounds, resize
+from mammoqc.imaging.preprocessing import Case, bounds, resize
+from mammoqc.inference.runtime import Runtime
 from mammoqc.result import Hint
-from mammoqc.runtime import Runtime
 
 SIZE = 256
 BORDER_ANGLES = np.deg2rad(10), np.deg2rad(70)  # of the border's normal

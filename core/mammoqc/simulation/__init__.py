@@ -8,8 +8,8 @@ import numpy as np
 
 from mammoqc.arrays import Gray
 from mammoqc.artefacts import UNSURE
+from mammoqc.imaging.preprocessing import Case
 from mammoqc.mammogram import Mammogram
-from mammoqc.preprocessing import Case
 from mammoqc.result import Category
 from mammoqc.simulation import devices, frame_faults, looks, paddles, radiography
 from mammoqc.simulation.canvas import Canvas, Settings, soften

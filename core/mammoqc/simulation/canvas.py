@@ -7,7 +7,7 @@ import numpy as np
 
 from mammoqc.arrays import Floats, Gray, Mask
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
-from mammoqc.preprocessing import Case, bounds_or_all, resize
+from mammoqc.imaging.preprocessing import Case, bounds_or_all, resize
 
 T = TypeVar("T")
 Point = tuple[float, float]  # x, y in pixels

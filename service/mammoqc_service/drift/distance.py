@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from mammoqc.arrays import Floats
-from mammoqc.levels import LEVELS
-from mammoqc.profile import Moments
+from mammoqc.calibration.profile import Moments
+from mammoqc.imaging.levels import LEVELS
 
 _LEAST_SPREAD = {"levels": list(LEVELS.values()), "score": [0.05]}
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sqlalchemy as sa
 
-from mammoqc.profile import signals
+from mammoqc.calibration.profile import signals
 from mammoqc_service.drift.tables import samples
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Job, Priority

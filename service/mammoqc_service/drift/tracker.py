@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from mammoqc.arrays import Floats
-from mammoqc.calibration import Device
-from mammoqc.levels import LEVELS
-from mammoqc.profile import LEAST_PATIENTS, Moments, Signals, typical
+from mammoqc.calibration.profile import LEAST_PATIENTS, Moments, Signals, typical
+from mammoqc.calibration.scoring import Device
+from mammoqc.imaging.levels import LEVELS
 from mammoqc_service.drift.distance import distance, movement
 
 WINDOW = 50  # studies, or some 200 images

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from mammoqc.calibration import Device
+from mammoqc.calibration.scoring import Device
 from mammoqc_service import logs
 from mammoqc_service.drift import silence
 from mammoqc_service.drift.tables import samples, watched

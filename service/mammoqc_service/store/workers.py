@@ -6,7 +6,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from mammoqc.calibration import Calibration, Device
+from mammoqc.calibration.scoring import Calibration, Device
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import metadata, workers
 

@@ -9,7 +9,7 @@ import cv2
 import pytest
 
 from mammoqc.errors import MammoqcError
-from mammoqc.preprocessing import prepare
+from mammoqc.imaging.preprocessing import prepare
 from mammoqc.reading import read
 from mammoqc_training.evaluation.evaluate import evaluate_model
 from mammoqc_training.evaluation.folder import Folder

@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from mammoqc.imaging.preprocessing import Case
 from mammoqc.model import Model
-from mammoqc.preprocessing import Case
 from mammoqc.progress import tracked
 from mammoqc.result import Result
 from mammoqc.text import printable

@@ -9,8 +9,8 @@ from importlib.metadata import version
 
 import numpy as np
 
-from mammoqc import preprocessing
 from mammoqc.arrays import Floats, Mask
+from mammoqc.imaging import preprocessing
 from mammoqc_training.cache import Entry
 from mammoqc_training.evaluation.ranking import Ranking
 from mammoqc_training.evaluation.resampling import Resampler

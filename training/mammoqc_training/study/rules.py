@@ -10,7 +10,7 @@ from mammoqc.arrays import Floats
 from mammoqc.detectors.base import Measurement
 from mammoqc.detectors.erosion import ErosionSettings, erode
 from mammoqc.detectors.pectoral import PectoralSettings, count_lines
-from mammoqc.preprocessing import Case
+from mammoqc.imaging.preprocessing import Case
 from mammoqc.progress import tracked
 from mammoqc_training.study.bench import Bench, Scores
 from mammoqc_training.study.grids import Grid

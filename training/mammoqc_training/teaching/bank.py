@@ -8,8 +8,8 @@ import numpy as np
 from mammoqc.arrays import Floats
 from mammoqc.artefacts import ORDINARY
 from mammoqc.detectors.patches import NOVEL_PATCHES, worst
+from mammoqc.imaging.scene import PLAIN_FEATURES
 from mammoqc.progress import tracked
-from mammoqc.scene import PLAIN_FEATURES
 from mammoqc_export.backbone import WIDTH
 from mammoqc_export.bank import as_stored
 from mammoqc_training.teaching.examples import Example

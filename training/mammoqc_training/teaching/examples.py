@@ -9,21 +9,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mammoqc import preprocessing, simulation
+from mammoqc import simulation
 from mammoqc.arrays import Floats, Gray
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
-from mammoqc.backbone import GRAPH_FILE, describe
 from mammoqc.bundle import checksum
 from mammoqc.cpus import usable_cpus
 from mammoqc.errors import MammoqcError
-from mammoqc.frame_features import exposure_features, placement_features
+from mammoqc.imaging import preprocessing
+from mammoqc.imaging.frame_features import exposure_features, placement_features
+from mammoqc.imaging.preprocessing import Case, prepare
+from mammoqc.imaging.scene import GRID, PATCH, Scene, by_patch
+from mammoqc.inference.backbone import GRAPH_FILE, describe
+from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import Mammogram
-from mammoqc.preprocessing import Case, prepare
 from mammoqc.progress import tracked
 from mammoqc.reading.frame import Frame
 from mammoqc.reading.orientation import find_pose
-from mammoqc.runtime import Runtime
-from mammoqc.scene import GRID, PATCH, Scene, by_patch
 from mammoqc.simulation import FAULTS, simulate
 from mammoqc.storage import whole
 from mammoqc_training.cache import Cache, Entry

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mammoqc.scene import GRID
+from mammoqc.imaging.scene import GRID
 
 HIDDEN = 96
 DROPOUT = 0.2

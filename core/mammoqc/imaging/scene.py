@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Floats, Gray, Mask
-from mammoqc.preprocessing import Case, Window, bounds_or_all
+from mammoqc.imaging.preprocessing import Case, Window, bounds_or_all
 
 PATCH = 14
 GRID = (24, 12)

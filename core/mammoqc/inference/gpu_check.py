@@ -10,9 +10,9 @@ import numpy as np
 from mammoqc.arrays import Floats
 from mammoqc.bundle import Bundle
 from mammoqc.errors import MammoqcError
+from mammoqc.inference.runtime import Provider, Runtime
 from mammoqc.model import Model
 from mammoqc.result import Result
-from mammoqc.runtime import Provider, Runtime
 
 # Of a detector's score. Round-off in float32 stays far below it.
 TOLERANCE = 0.02

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Floats
-from mammoqc.preprocessing import Case, bounds
+from mammoqc.imaging.preprocessing import Case, bounds
 
 EDGE = 6  # pixels; a breast this near an edge touches it
 

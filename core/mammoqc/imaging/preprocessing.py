@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Floats, Gray, Mask
+from mammoqc.imaging.segmentation import find_objects
 from mammoqc.mammogram import Box, Mammogram
-from mammoqc.segmentation import find_objects
 
 # Of all that leads from a file to a raw value, outside the graphs. Bundles record it, and their
 # thresholds hold only for it: a new version must keep the old way for the bundles that ask for it.

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mammoqc.arrays import Floats
-from mammoqc.calibration import UNNAMED, Calibration, Device, Raws, shifted, to_scores
-from mammoqc.fusion import Fusion
-from mammoqc.profile import Signals, profile
-from mammoqc.scale import LAST_KNOT, Scale
+from mammoqc.calibration.fusion import Fusion
+from mammoqc.calibration.profile import Signals, profile
+from mammoqc.calibration.scale import LAST_KNOT, Scale
+from mammoqc.calibration.scoring import UNNAMED, Calibration, Device, Raws, shifted, to_scores
 
 PRIOR_PATIENTS = 6  # a device with this many is trusted as much as the pool
 # Bounds on a shift, in spreads. More than the first is not a device's habit but its fault. The

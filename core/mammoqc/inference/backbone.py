@@ -15,9 +15,9 @@ import numpy as np
 from mammoqc.arrays import Floats
 from mammoqc.bundle import checksum
 from mammoqc.errors import MammoqcError
+from mammoqc.imaging.scene import Scene
+from mammoqc.inference.runtime import Graph
 from mammoqc.progress import say, tracked
-from mammoqc.runtime import Graph
-from mammoqc.scene import Scene
 from mammoqc.storage import cache_home, whole
 
 GRAPH_FILE = "backbone.onnx"

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Floats
-from mammoqc.preprocessing import Case
+from mammoqc.imaging.preprocessing import Case
 
 # Stored in bundles and databases: a change to the list or to a formula needs a new name for them.
 # Beside each is the least spread that it is taken to have, below which a change means nothing.

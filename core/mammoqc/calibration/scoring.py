@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
 
-from mammoqc.fusion import Fusion
-from mammoqc.profile import Moments
-from mammoqc.scale import Scale
+from mammoqc.calibration.fusion import Fusion
+from mammoqc.calibration.profile import Moments
+from mammoqc.calibration.scale import Scale
 
 Raws = Mapping[str, float | None]
 UNNAMED = ""  # stands for the device of files that name none

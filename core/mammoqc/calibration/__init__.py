@@ -1,0 +1,1 @@
+"""From raw values to one score: scales, fusion, device shifts and profiles, and their fitting."""
