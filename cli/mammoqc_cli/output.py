@@ -44,7 +44,9 @@ def _csv(path: str, result: Result, first: bool) -> None:
     row = {
         "path": printable(path),
         "outcome": result.outcome,
-        **result.model_dump(exclude={"id", "hints", "detectors", "warnings"}),
+        **result.model_dump(
+            exclude={"id", "hints", "detectors", "warnings", "landmarks", "measurements", "checks"}
+        ),
         "hints": " ".join(hint.category for hint in result.hints),
         "warnings": "; ".join(result.warnings),
     }

@@ -19,19 +19,25 @@ __all__ = ["MammoqcError", "load"]
 
 
 def load(
-    model: Path | str | None = None, *, provider: Provider = "cpu", threads: int | None = None
+    model: Path | str | None = None,
+    *,
+    provider: Provider = "cpu",
+    threads: int | None = None,
+    rules: Path | str | None = None,
 ) -> Model:
     """Check a bundle and make it ready to score. Without one, use the starter model.
 
     `threads` images are scored at once, by default one for each core that the process may use.
+    `rules` is a site's file of limits and grades.
     """
     # Imported here, so that decoder processes and `--help` do not pay for ONNX Runtime.
     from mammoqc.bundle import Bundle
+    from mammoqc.checks.rules import read_rules
     from mammoqc.inference.runtime import Runtime
     from mammoqc.model import Model
     from mammoqc.starter import starter_folder
 
-    runtime = Runtime(
-        provider, threads=1
-    )  # images side by side scale better than one on many cores
-    return Model(Bundle.open(starter_folder() if model is None else Path(model)), runtime, threads)
+    site_rules = read_rules(rules)
+    bundle = Bundle.open(starter_folder() if model is None else Path(model))
+    # Images side by side scale better than one image on many cores.
+    return Model(bundle, Runtime(provider, threads=1), threads, site_rules)

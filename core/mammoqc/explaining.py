@@ -47,6 +47,12 @@ def choose_hints(
     return [_on_stored_image(hint, case) for hint in best.values()]
 
 
+def merge_hints(of_detectors: list[Hint], of_checks: list[Hint]) -> list[Hint]:
+    """Best first. Within a category the check's hint stands, since it says what to do."""
+    by_category = {hint.category: hint for hint in (*of_detectors, *of_checks)}
+    return sorted(by_category.values(), key=lambda hint: -hint.confidence)
+
+
 def contradictions(header: Header, hints: list[Hint]) -> list[str]:
     seen = any(hint.category == "implant" and hint.confidence >= SURE for hint in hints)
     if seen and header.implant_declared is False:

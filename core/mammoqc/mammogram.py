@@ -14,6 +14,7 @@ WORKING_SIZE = 640
 USUAL_DETECTOR_MM = 270.0
 
 Box = tuple[int, int, int, int]  # x, y, width, height
+Point = tuple[float, float]  # x, y; the centre of the first pixel is 0, 0
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,24 @@ class Pose:
         top, bottom = (round(edge * self.rows) for edge in down)
         return left, top, right - left, bottom - top
 
+    def stored_point(self, point: Point, working_shape: tuple[int, ...]) -> Point:
+        """Give a point of the working image in the stored image's pixels."""
+        rows, columns = working_shape
+        across, down = (point[0] + 0.5) / columns, (point[1] + 0.5) / rows
+        across = 1 - across if self.flipped_x else across
+        down = 1 - down if self.flipped_y else down
+        if self.transposed:
+            across, down = down, across
+        return across * self.columns - 0.5, down * self.rows - 0.5
+
+    def working_point(self, point: Point, working_shape: tuple[int, ...]) -> Point:
+        """The inverse of `stored_point`."""
+        origin, right, below = np.array(
+            [self.stored_point(corner, working_shape) for corner in ((0, 0), (1, 0), (0, 1))]
+        )
+        x, y = np.linalg.solve(np.stack([right - origin, below - origin], 1), point - origin)
+        return float(x), float(y)
+
     def _flip(self, image: Gray) -> Gray:
         return image[:: -1 if self.flipped_y else 1, :: -1 if self.flipped_x else 1]
 
@@ -81,6 +100,7 @@ class Mammogram:
     spacing_mm: float  # of `pixels`; assumed where the file gives none
     pose: Pose
     warnings: tuple[str, ...] = ()
+    spacing_stated: bool = False
 
 
 @dataclass(frozen=True)

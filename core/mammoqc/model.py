@@ -11,15 +11,18 @@ import numpy as np
 
 from mammoqc.arrays import Floats, Gray
 from mammoqc.bundle import Bundle
+from mammoqc.checks.base import MeasuredImage
+from mammoqc.checks.grading import check_image, grade_image, inadequate_hints
+from mammoqc.checks.rules import Rules, read_rules
 from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
 from mammoqc.detectors import Panel
 from mammoqc.detectors.base import Measurement
 from mammoqc.errors import MammoqcError
-from mammoqc.explaining import choose_hints, contradictions, heat_map, reconstruction
+from mammoqc.explaining import choose_hints, contradictions, heat_map, merge_hints, reconstruction
 from mammoqc.files import find_files
 from mammoqc.imaging.levels import grey_levels
-from mammoqc.imaging.preprocessing import Case, prepare
+from mammoqc.imaging.preprocessing import Case, bounds_or_all, prepare
 from mammoqc.inference.batching import Batcher, Out, map_ahead
 from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import Mammogram, Unjudged
@@ -42,8 +45,15 @@ class Assessment:
 
 
 class Model:
-    def __init__(self, bundle: Bundle, runtime: Runtime, threads: int | None = None) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        runtime: Runtime,
+        threads: int | None = None,
+        rules: Rules | None = None,
+    ) -> None:
         self.bundle = bundle
+        self.rules = rules or read_rules()
         self.id = bundle.manifest.id
         self.provider = runtime.provider
         self._threads, self._batched = threads or usable_cpus(), runtime.like_gpu
@@ -111,8 +121,15 @@ class Model:
         scores = calibration.scores(raws, header.device)
         score = BLANK_SCORE if case.blank else round(calibration.combine(scores), 4)
         threshold = round(calibration.threshold, 4)
-        flagged = score >= threshold
-        hints = choose_hints(case, measured, scores, calibration) if flagged else []
+        hints = choose_hints(case, measured, scores, calibration) if score >= threshold else []
+
+        image = MeasuredImage(header, header.view, {})
+        checks = check_image(image, self.rules)
+        grade = grade_image(checks, self.rules)
+        if grade == "inadequate":
+            box = mammogram.pose.stored_box(bounds_or_all(case.breast), case.breast.shape)
+            hints = merge_hints(hints, inadequate_hints(checks, self.rules, box))
+            score = max(score, threshold)
         result = Result.about(
             header,
             "scored",
@@ -124,7 +141,7 @@ class Model:
             ],
             score=score,
             threshold=threshold,
-            flagged=flagged,
+            flagged=score >= threshold,
             hints=hints,
             detectors={
                 name: DetectorScore(
@@ -133,6 +150,9 @@ class Model:
                 )
                 for name, raw in (raws | dict.fromkeys(self.bundle.manifest.lacks)).items()
             },
+            measurements=image.values,
+            checks=checks,
+            grade=grade,
             model=self.id,
         )
         heat = heat_map(case, measured, scores, calibration)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, computed_field
 
-from mammoqc.mammogram import Box, Header, Unjudged
+from mammoqc.mammogram import Box, Header, Point, Unjudged
 
 Status = Literal["queued", "scored", "skipped", "failed"]
 Outcome = Literal["pass", "flag", "unjudged"]
@@ -19,6 +19,18 @@ Category = Literal[
     "improper_placement",
     "paddle",
     "other",
+]
+Grade = Literal["perfect", "good", "moderate", "inadequate"]
+Attribute = Literal[
+    "positioning",
+    "compression",
+    "exposure_level",
+    "contrast",
+    "sharpness",
+    "noise",
+    "artefacts",
+    "identification",
+    "dose",
 ]
 
 KINDS: dict[Category, Kind] = {
@@ -55,8 +67,26 @@ class DetectorScore(BaseModel):
     score: float | None = Field(None, description="On the same scale as the combined score")
 
 
+class Landmarks(BaseModel, frozen=True):
+    """Points as x, y in the stored image's pixels. Each is null where it was not found."""
+
+    nipple: Point | None = Field(None, description="Its centre")
+    pectoral_line: tuple[Point, Point] | None = Field(
+        None, description="Along the muscle's front edge, from its lower end"
+    )
+    inframammary_fold: Point | None = None
+
+
+class Check(BaseModel, frozen=True):
+    """Whether one criterion is met. An unmet check is feedback, and no flag."""
+
+    attribute: Attribute
+    met: bool | None = Field(description="Null if it cannot be told; the evidence then says why")
+    evidence: str
+
+
 class Result(BaseModel):
-    """The verdict on one image. Test `outcome == "pass"`, so unjudged never reads as passed."""
+    """The result of one image. Test `outcome == "pass"`, so unjudged never reads as passed."""
 
     id: str | None = Field(None, description="Given by the service; null outside it")
     sop_instance_uid: str | None = None
@@ -76,6 +106,10 @@ class Result(BaseModel):
     flagged: bool | None = None
     hints: list[Hint] = Field([], description="Best first")
     detectors: dict[str, DetectorScore] = {}
+    landmarks: Landmarks | None = None
+    measurements: dict[str, float | None] = Field({}, description="Each name ends in its unit")
+    checks: dict[str, Check] = Field({}, description="Those that apply to the view")
+    grade: Grade | None = Field(None, description="An inadequate image is always flagged")
     model: str | None = Field(None, description="The id of the bundle")
 
     @computed_field  # type: ignore[prop-decorator]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Unjudged
+from mammoqc.mammogram import USUAL_DETECTOR_MM, WORKING_SIZE, Header, Mammogram, Unjudged
 from mammoqc.reading.dicom import DicomFile
 from mammoqc.reading.exports import ExportFile
 from mammoqc.reading.formats import DICOM, identify
@@ -38,8 +38,14 @@ def read(path: Path) -> Mammogram | Unjudged:
     except Refusal as refusal:
         return refusal.unjudged(header)
     pose, conflicts = find_pose(frame)
-    spacing_mm = frame.longer_side_mm / WORKING_SIZE
-    return Mammogram(header, pose.apply(frame.pixels), spacing_mm, pose, frame.warnings + conflicts)
+    return Mammogram(
+        header,
+        pose.apply(frame.pixels),
+        (frame.longer_side_mm or USUAL_DETECTOR_MM) / WORKING_SIZE,
+        pose,
+        frame.warnings + conflicts,
+        spacing_stated=frame.longer_side_mm is not None,
+    )
 
 
 def read_header(path: Path) -> Header | Unjudged:

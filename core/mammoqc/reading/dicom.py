@@ -6,7 +6,6 @@ from typing import BinaryIO
 from pydicom import Dataset
 
 from mammoqc.arrays import Gray
-from mammoqc.mammogram import USUAL_DETECTOR_MM
 from mammoqc.reading import colour, limits, pixel_data, triage
 from mammoqc.reading.attributes import holder, numbers, term, texts
 from mammoqc.reading.container import Container, PixelElement
@@ -93,7 +92,7 @@ def _declared_inverted(ds: Dataset, layout: Layout) -> bool | None:
     return None
 
 
-def _geometry(ds: Dataset, layout: Layout) -> tuple[float, float, list[str]]:
+def _geometry(ds: Dataset, layout: Layout) -> tuple[float, float | None, list[str]]:
     """A pixel's height over its width, the longer side in millimetres, and warnings."""
     measures = holder(ds, "PixelMeasuresSequence")
     spacings = [found for keyword in _SPACINGS if (found := numbers(measures, keyword))]
@@ -106,7 +105,7 @@ def _geometry(ds: Dataset, layout: Layout) -> tuple[float, float, list[str]]:
     warnings = (
         ["The pixel spacing is implausible; a usual detector is assumed."] if spacings else []
     )
-    return aspect, USUAL_DETECTOR_MM, warnings
+    return aspect, None, warnings
 
 
 def _is_pixel_shape(sides: list[float]) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mammoqc.arrays import Gray
-from mammoqc.mammogram import USUAL_DETECTOR_MM, WORKING_SIZE
+from mammoqc.mammogram import WORKING_SIZE
 from mammoqc.reading.resample import Shape
 
 
@@ -11,7 +11,7 @@ from mammoqc.reading.resample import Shape
 class Frame:
     pixels: Gray
     stored_shape: Shape
-    longer_side_mm: float = USUAL_DETECTOR_MM
+    longer_side_mm: float | None = None  # None where the file states no plausible spacing
     directions: tuple[str, ...] = ()  # PatientOrientation: towards the right, then the bottom
     warnings: tuple[str, ...] = ()
 

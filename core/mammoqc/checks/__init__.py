@@ -1,0 +1,1 @@
+"""Criteria and grades, over measurements and header facts. See docs/positioning.md."""

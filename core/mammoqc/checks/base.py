@@ -1,0 +1,40 @@
+"""What a check is."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mammoqc.mammogram import Header
+from mammoqc.result import Attribute, Result
+
+Limits = Mapping[str, float]
+Views = Mapping[str, Result]  # a study's standard views, by names such as "LMLO"
+
+
+class Answer(NamedTuple):
+    met: bool | None  # None if it cannot be told
+    evidence: str  # what was measured and, if unmet, what the radiographer can do
+
+
+@dataclass(frozen=True)
+class MeasuredImage:
+    """All that the checks of one image may read."""
+
+    header: Header
+    view: str | None  # as it is judged, which the pixels can decide against the header
+    values: Mapping[str, float | None]  # the result's measurements
+
+
+@dataclass(frozen=True)
+class ImageCheck:
+    attribute: Attribute
+    applies: Callable[[MeasuredImage], bool]
+    answer: Callable[[MeasuredImage, Limits], Answer]
+    limits: Limits = field(default_factory=dict)  # the defaults, which a site's rules can change
+
+
+@dataclass(frozen=True)
+class StudyCheck:
+    attribute: Attribute
+    answer: Callable[[Views, Limits], Answer | None]  # None if the study lacks the views for it
+    limits: Limits = field(default_factory=dict)
