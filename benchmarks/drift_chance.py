@@ -5,8 +5,9 @@ python -m benchmarks.drift_chance [--devices 40] [--studies 500]
 
 import argparse
 
-from benchmarks.drift_replay import replay
-from tests.support.drawn import Clinic
+from testkit.drawn import Clinic
+
+from .drift_replay import replay
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

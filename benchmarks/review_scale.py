@@ -21,8 +21,8 @@ from mammoqc_service.review.worklist import Filters
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database, Transaction
 from mammoqc_service.store.migrations import migrate
-from tests.support.servers import PostgreSQL
-from tests.support.verdicts import PASSED, flagged
+from testkit.servers import PostgreSQL
+from testkit.verdicts import PASSED, flagged
 
 PER_DAY = 1100
 NOW = datetime.now(UTC)

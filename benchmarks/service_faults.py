@@ -13,9 +13,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.support import servers
-from tests.support.faults import FaultRun
-from tests.support.service import Installation
+from testkit import servers
+from testkit.faults import FaultRun
+from testkit.service import Installation
 
 
 def main() -> None:

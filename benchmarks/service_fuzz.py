@@ -15,10 +15,10 @@ from pathlib import Path
 
 import pydicom
 
-from benchmarks.fuzz_files import fixtures, mutate
-from tests.support.senders import Wire
-from tests.support.servers import until
-from tests.support.service import Installation
+from testkit.fuzzing import fixtures, mutate
+from testkit.senders import RawAssociation
+from testkit.servers import until
+from testkit.service import Installation
 
 
 def main() -> None:
@@ -44,7 +44,7 @@ def main() -> None:
                 answers[f"HTTP {service.post(mutate(original, choices), wait=0).status_code}"] += 1
             else:
                 data = original[144 + header.file_meta.FileMetaInformationGroupLength :]
-                with Wire(
+                with RawAssociation(
                     service.dicom_port, header.file_meta.TransferSyntaxUID
                 ).associate() as wire:
                     answers[f"C-STORE {wire.store(mutate(data, choices)):#x}"] += 1

@@ -14,9 +14,9 @@ from threading import Barrier
 
 import httpx
 
-from tests.support.senders import Wire, data_set, image, to_bytes
-from tests.support.servers import PATIENCE, until
-from tests.support.service import Installation, Role
+from testkit.senders import RawAssociation, data_set, image, to_bytes
+from testkit.servers import PATIENCE, until
+from testkit.service import Installation, Role
 
 SENDERS, ROUNDS = 50, 10
 ALLOWED_GROWTH = 1.1  # from the end of the second round, when buffers and caches have filled
@@ -25,7 +25,7 @@ ALLOWED_GROWTH = 1.1  # from the end of the second round, when buffers and cache
 def send(service: Role, number: int, count: int, everyone: Barrier) -> None:
     images = (image(seed % 8) for seed in range(count))
     if number % 5:
-        with Wire(service.dicom_port).associate() as wire:
+        with RawAssociation(service.dicom_port).associate() as wire:
             everyone.wait(PATIENCE)
             for ds in images:
                 if status := wire.store(data_set(ds), ds.SOPInstanceUID):

@@ -26,7 +26,7 @@ from mammoqc_training.labels import Labels, Row
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import at_most, split_by_patient
 from mammoqc_training.verdicts import Verdicts
-from tests.support.bundles import write_archive
+from testkit.bundles import write_archive
 
 # The full method adds only work that `teaching` bounds. Both archives pass that bound here.
 SETTINGS = """

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import settings
 
 import mammoqc
-from tests.support import servers
-from tests.support.bundles import train_tiny, write_archive
+from testkit import servers
+from testkit.bundles import train_tiny, write_archive
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -12,10 +12,11 @@ from tempfile import TemporaryDirectory
 
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # read on import
 
-from benchmarks.speed import database, receiving, scoring, serving
-from benchmarks.speed.files import make_files
 from mammoqc.files import find_files
 from mammoqc.starter import starter_folder
+
+from . import database, receiving, scoring, serving
+from .files import make_files
 
 PARTS = ["scoring", "receiving", "serving", "database"]
 

@@ -14,9 +14,10 @@ from skimage.feature import canny
 from skimage.transform import hough_line, hough_line_peaks
 from sklearn.svm import OneClassSVM
 
-from benchmarks.speed.clock import Clock
 from mammoqc_training.networks.vanilla import vanilla_cvae
 from mammoqc_training.paper_settings import NetworkSettings
+
+from .clock import Clock
 
 
 class Baseline:

@@ -13,14 +13,15 @@ from statistics import median
 import sqlalchemy as sa
 
 import mammoqc
-from benchmarks.speed.files import UNCOMPRESSED, Files
 from mammoqc.result import Hint, Result
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database
 from mammoqc_service.store.migrations import migrate
-from tests.support.senders import image, to_bytes
-from tests.support.servers import PostgreSQL
-from tests.support.service import Installation, Role
+from testkit.senders import image, to_bytes
+from testkit.servers import PostgreSQL
+from testkit.service import Installation, Role
+
+from .files import UNCOMPRESSED, Files
 
 FEW, MANY, REPEATS = 40_000, 4_000_000, 15
 SECONDS_APART = 20  # so many images a day, and more days for the larger one

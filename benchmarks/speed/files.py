@@ -11,8 +11,8 @@ from pydicom import dcmread, uid
 
 from mammoqc.imaging.preprocessing import prepare
 from mammoqc.reading import read
-from tests.support.forms import compressed, dcmtk
-from tests.support.images import dataset, save, write
+from testkit.forms import compressed, dcmtk
+from testkit.images import dataset, save, write
 
 SHAPE = (4096, 3328)
 NOISE = 12  # stored units; compresses about as a detector's images do

@@ -11,14 +11,15 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from benchmarks.speed.files import UNCOMPRESSED, Files, copies
 from mammoqc_service.dicom.listener import Listener
 from mammoqc_service.intake import Intake
 from mammoqc_service.network import listen
 from mammoqc_service.settings import Settings
 from mammoqc_service.storage import Storage
-from tests.support.senders import dcmtk, dcmtk_program
-from tests.support.servers import free_port, until
+from testkit.senders import dcmtk, dcmtk_program
+from testkit.servers import free_port, until
+
+from .files import UNCOMPRESSED, Files, copies
 
 IMAGES, ROUNDS = 20, 5
 

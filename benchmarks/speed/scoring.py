@@ -7,9 +7,10 @@ from statistics import median
 import psutil
 
 import mammoqc
-from benchmarks.speed.baseline import Baseline
-from benchmarks.speed.clock import Clock
-from benchmarks.speed.files import Files
+
+from .baseline import Baseline
+from .clock import Clock
+from .files import Files
 
 ROUNDS, REPEATS = 3, 4  # a decoder's time is counted in ticks of 10 ms, so ours is repeated
 

@@ -19,13 +19,14 @@ import psutil
 from pydicom import dcmread, uid
 
 import mammoqc
-from benchmarks.speed.baseline import Baseline
-from benchmarks.speed.clock import Clock
-from benchmarks.speed.files import JPEG_2000, JPEG_LOSSLESS, UNCOMPRESSED, Files, copies
 from mammoqc.cpus import usable_cpus
-from tests.support.senders import Wire, data_set, dcmtk
-from tests.support.servers import until
-from tests.support.service import Installation, Role
+from testkit.senders import RawAssociation, data_set, dcmtk
+from testkit.servers import until
+from testkit.service import Installation, Role
+
+from .baseline import Baseline
+from .clock import Clock
+from .files import JPEG_2000, JPEG_LOSSLESS, UNCOMPRESSED, Files, copies
 
 IMAGES, LONE_IMAGES, STARTS = 120, 9, 3
 PROPOSALS = {UNCOMPRESSED: [], JPEG_LOSSLESS: ["-xs"], JPEG_2000: ["-xv"]}
@@ -70,7 +71,7 @@ def _lone(service: Role, file: Path, bundle: Path) -> dict[str, float]:
     for _ in range(LONE_IMAGES):
         ds.SOPInstanceUID = uid.generate_uid()
         data = data_set(ds)
-        with Wire(service.dicom_port).associate() as wire:
+        with RawAssociation(service.dicom_port).associate() as wire:
             time.sleep(0.5)
             started = time.monotonic()
             wire.store(data, ds.SOPInstanceUID)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support.images import phantom, write
+from testkit.images import phantom, write
 
 
 def mammoqc(*arguments, check=True):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import mammoqc
 from mammoqc.inference.batching import Batcher, map_ahead
-from tests.support.cases import case_of
-from tests.support.images import phantom
-from tests.support.servers import PATIENCE, until
+from testkit.cases import case_of
+from testkit.images import phantom
+from testkit.servers import PATIENCE, until
 
 
 def test_a_lone_item_goes_at_once_and_those_that_queue_behind_it_go_together():

@@ -14,7 +14,7 @@ from mammoqc import decoders
 from mammoqc.decoders import DecoderPool
 from mammoqc.errors import MammoqcError
 from mammoqc.reading import read
-from tests.support.images import phantom, write
+from testkit.images import phantom, write
 
 # The real child, around a reader that does what the file's name says, and answers with its id.
 MISBEHAVING = """

@@ -16,7 +16,7 @@ from mammoqc.model import Model
 from mammoqc.reading import read
 from mammoqc.starter import starter_folder
 from mammoqc_cli.main import app
-from tests.support.images import phantom, write
+from testkit.images import phantom, write
 
 
 @pytest.fixture(scope="module")

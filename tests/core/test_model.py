@@ -4,8 +4,8 @@ import pytest
 
 from mammoqc.errors import MammoqcError
 from mammoqc.reading import read
-from tests.support.forms import every_form
-from tests.support.images import phantom, write
+from testkit.forms import every_form
+from testkit.images import phantom, write
 
 PAPER = {"reconstruction", "kld", "ocsvm", "cvae_ensemble", "erosion", "pectoral"}
 

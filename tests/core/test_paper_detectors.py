@@ -4,7 +4,7 @@ import pytest
 
 from mammoqc.detectors.erosion import ErosionSettings, erode
 from mammoqc.detectors.pectoral import PectoralSettings, count_lines
-from tests.support.cases import case_of
+from testkit.cases import case_of
 
 
 def oblique_view():

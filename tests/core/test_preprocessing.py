@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from mammoqc.imaging.preprocessing import CROP_SHAPE, Window, bounds
 from mammoqc.imaging.scene import SHAPE, Scene
 from mammoqc.mammogram import Pose
-from tests.support.cases import case_of
-from tests.support.images import phantom
+from testkit.cases import case_of
+from testkit.images import phantom
 
 
 def small_breast():

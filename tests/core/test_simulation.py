@@ -7,8 +7,8 @@ from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
 from mammoqc.detectors.frame import EVIDENCE
 from mammoqc.simulation import FAULTS, simulate
 from mammoqc.simulation.canvas import Canvas
-from tests.support.cases import case_of
-from tests.support.images import phantom
+from testkit.cases import case_of
+from testkit.images import phantom
 
 CASE = case_of(phantom(5), view="MLO")
 CATEGORY_OF = {label: a.category for label, a in enumerate(ARTEFACTS.values(), 1)}

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.bundles import write_archive
-from tests.support.senders import dcmtk, image, to_bytes
-from tests.support.servers import kill_tree, until
+from testkit.bundles import write_archive
+from testkit.senders import dcmtk, image, to_bytes
+from testkit.servers import kill_tree, until
 
 ROOT = Path(__file__).parents[2]
 USER = 10001

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
-from tests.support import servers
+from testkit import servers
 
 
 @pytest.fixture

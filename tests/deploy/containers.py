@@ -15,7 +15,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.servers import PATIENCE, kill_tree, until
+from testkit.servers import PATIENCE, kill_tree, until
 
 
 def new_address():

@@ -12,7 +12,7 @@ import httpx
 import trustme
 import yaml
 
-from tests.support.servers import PATIENCE, Server, free_port, program, until
+from testkit.servers import PATIENCE, Server, free_port, program, until
 
 CHART = Path(__file__).parents[2] / "helm" / "mammoqc"
 EXAMPLES = CHART.parent / "examples"

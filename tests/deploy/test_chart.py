@@ -9,9 +9,10 @@ import pytest
 import yaml
 
 from mammoqc_service.settings import Settings
-from tests.deploy.kubernetes import CHART, helm_command
-from tests.support.servers import program
-from tests.support.service import ROOT
+from testkit.servers import program
+from testkit.service import ROOT
+
+from .kubernetes import CHART, helm_command
 
 
 def template(example, changes="", chart=CHART, release="qc"):

@@ -14,10 +14,11 @@ import pytest
 import redis
 import yaml
 
-from tests.deploy.containers import Container
-from tests.support.senders import image, to_bytes
-from tests.support.servers import PATIENCE, Server, free_port, program, until
-from tests.support.service import ROOT
+from testkit.senders import image, to_bytes
+from testkit.servers import PATIENCE, Server, free_port, program, until
+from testkit.service import ROOT
+
+from .containers import Container
 
 
 @pytest.fixture

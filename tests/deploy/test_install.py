@@ -14,11 +14,12 @@ import pytest
 import trustme
 
 from mammoqc.bundle import read_manifest
-from tests.deploy.containers import Node, port
-from tests.deploy.kubernetes import ControlPlane
-from tests.support import servers
-from tests.support.senders import image, to_bytes
-from tests.support.servers import PATIENCE, program, until
+from testkit import servers
+from testkit.senders import image, to_bytes
+from testkit.servers import PATIENCE, program, until
+
+from .containers import Node, port
+from .kubernetes import ControlPlane
 
 ADMIN, METRICS = "an-admin-secret-for-tests", "a-metrics-secret-for-tests"
 TOKENS = {

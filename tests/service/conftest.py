@@ -6,8 +6,8 @@ from mammoqc.bundle import Bundle
 from mammoqc_service.intake import Intake
 from mammoqc_service.settings import Settings
 from mammoqc_service.storage import Storage
-from tests.support import servers
-from tests.support.service import Installation
+from testkit import servers
+from testkit.service import Installation
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import signal
 import psutil
 
 from mammoqc_service.broker import QUEUE
-from tests.support.senders import image, store, to_bytes
-from tests.support.servers import until
+from testkit.senders import image, store, to_bytes
+from testkit.servers import until
 
 
 def readiness(role):

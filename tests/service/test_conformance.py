@@ -18,12 +18,12 @@ from mammoqc_service.pull import arrivals, proposals
 from mammoqc_service.rest.stow import Failure
 from mammoqc_service.settings import Settings
 from mammoqc_service.storage import Storage
-from tests.support.bench import Bench
-from tests.support.images import item, save
-from tests.support.pulling import pull
-from tests.support.senders import associate, image
-from tests.support.servers import free_port
-from tests.support.service import ROOT
+from testkit.bench import Bench
+from testkit.images import item, save
+from testkit.pulling import pull
+from testkit.senders import associate, image
+from testkit.servers import free_port
+from testkit.service import ROOT
 
 PAGE = (ROOT / "docs" / "conformance.md").read_text()
 
@@ -131,7 +131,7 @@ def test_the_example_of_stow_rs_runs(service, tmp_path, monkeypatch):
 
 
 @contextmanager
-def witness():
+def recording_pacs():
     """A PACS that notes what it is asked. It holds one image, and caps its answer to a bare day."""
     requests, keys, sent, port = [], set(), [], free_port()
     match = item(StudyInstanceUID="1.1", SeriesInstanceUID="1.2", SOPInstanceUID="1.3")
@@ -143,7 +143,7 @@ def witness():
         if query.QueryRetrieveLevel == "STUDY" and not {"StudyTime", "PatientID"} & {*query.dir()}:
             yield 0xFE00, None
 
-    ae = AE("WITNESS")
+    ae = AE("RECORDER")
     for sop_class in (proposals.FIND, proposals.GET, proposals.MOVE, *objects.SOP_CLASSES.values()):
         ae.add_supported_context(sop_class)
     handlers = [
@@ -153,7 +153,7 @@ def witness():
     ]
     ae.start_server(("127.0.0.1", port), block=False, evt_handlers=handlers)
     try:
-        yield f"WITNESS@127.0.0.1:{port}", requests, keys, sent
+        yield f"RECORDER@127.0.0.1:{port}", requests, keys, sent
     finally:
         ae.shutdown()
 
@@ -163,7 +163,7 @@ def proposed(requestor):
 
 
 def test_what_pull_proposes_and_asks(tmp_path):
-    with witness() as (address, requests, keys, _):
+    with recording_pacs() as (address, requests, keys, _):
         pull(address, "--out", tmp_path, "--to", "2024-01-01")
         pull(address, "--count", "--to", "2024-01-01", "--move-port", free_port())
     getting, moving = requests[0], requests[-1]
@@ -192,7 +192,7 @@ def test_the_options_of_pull():
 
 
 def test_what_delivery_proposes_and_sends(tmp_path):
-    with witness() as (address, requests, _, sent):
+    with recording_pacs() as (address, requests, _, sent):
         known = {"pacs": address, "study_quiet_seconds": 0, "min_free_mb": 1}
         storage = Storage(Settings(data_dir=tmp_path, **known))
         with closing(storage.database):

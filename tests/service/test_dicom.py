@@ -11,13 +11,13 @@ import pytest
 from pydicom import uid
 
 from mammoqc.result import Result
-from tests.support.images import item, save
-from tests.support.senders import (
+from testkit.images import item, save
+from testkit.senders import (
     A_ABORT,
     EXPLICIT,
     MAMMOGRAM,
     P_DATA_TF,
-    Wire,
+    RawAssociation,
     associate,
     data_set,
     dcmtk,
@@ -25,7 +25,7 @@ from tests.support.senders import (
     store,
     to_bytes,
 )
-from tests.support.servers import until
+from testkit.servers import until
 
 
 def test_dcmtk_echoes_and_stores(service, model, tmp_path):
@@ -49,7 +49,7 @@ def test_however_a_data_set_is_cut_up_it_is_spooled_whole(service, seed):
     pieces = [data[start:end] for start, end in pairwise([0, *cuts, len(data)])]
     items = [struct.pack(">IBB", len(piece) + 2, 1, 0) + piece for piece in pieces]
     items.append(struct.pack(">IBB", 2, 1, 2))  # the last, and empty
-    with Wire(service.dicom_port).associate() as wire:
+    with RawAssociation(service.dicom_port).associate() as wire:
         wire.command(ds.SOPInstanceUID)
         while items:
             together = random.choice([1, 1, 1, 2])
@@ -101,7 +101,7 @@ def test_lossless_is_chosen_and_lossy_is_not_refused(service, offered, taken):
 
 def test_a_damaged_image_is_stored_and_fails_as_a_result(service):
     ds = image()
-    with Wire(service.dicom_port).associate() as wire:
+    with RawAssociation(service.dicom_port).associate() as wire:
         assert wire.store(data_set(ds)[:-5000]) == 0
     assert service.result(ds.SOPInstanceUID)["status"] == "failed"
 
@@ -109,7 +109,7 @@ def test_a_damaged_image_is_stored_and_fails_as_a_result(service):
 @pytest.mark.filterwarnings("ignore:Invalid value for VR UI")
 def test_a_uid_is_not_a_file_name(service):
     name = "../../../escaped"
-    with Wire(service.dicom_port).associate() as wire:
+    with RawAssociation(service.dicom_port).associate() as wire:
         assert wire.store(data_set(image(SOPInstanceUID=name)), name) == 0
     assert service.result(service.results()[0]["id"])["status"] == "scored"
     assert not list(service.settings["data_dir"].parents[1].rglob("*escaped*"))
@@ -177,7 +177,7 @@ def test_fifty_senders_at_once(service):
     everyone = Barrier(50)
 
     def send(ds):
-        with Wire(service.dicom_port).associate() as wire:
+        with RawAssociation(service.dicom_port).associate() as wire:
             everyone.wait(120)
             return wire.store(data_set(ds)), wire.store(data_set(shared))
 
@@ -190,7 +190,7 @@ def test_fifty_senders_at_once(service):
 
 def test_a_connection_cut_mid_image_leaves_nothing(service):
     ds = image()
-    with Wire(service.dicom_port).associate() as wire:
+    with RawAssociation(service.dicom_port).associate() as wire:
         wire.command()
         wire.fragment(data_set(ds)[:50_000])
         until(service.incoming)
@@ -219,7 +219,7 @@ def nonsense_command(wire):
     "misbehave", [endless_pdu, endless_command, data_without_command, nonsense_command]
 )
 def test_a_sender_that_breaks_the_protocol_is_dropped(service, misbehave):
-    with Wire(service.dicom_port).associate() as wire:
+    with RawAssociation(service.dicom_port).associate() as wire:
         wire.socket.settimeout(60)  # half the idle time, after which it would be dropped anyway
         misbehave(wire)
         assert wire.receive()[0] in (A_ABORT, None)
@@ -230,7 +230,7 @@ def test_a_sender_that_breaks_the_protocol_is_dropped(service, misbehave):
 def test_limits_on_size_associations_and_idle_time(site):
     service = site.serve(max_image_mb=1, max_associations=2, idle_seconds=5)
     port, large = service.dicom_port, bytes(3 << 19)
-    with Wire(port).associate() as wire:
+    with RawAssociation(port).associate() as wire:
         assert wire.store(large) == 0xC000
         assert wire.store(data_set(image())) == 0
         with pytest.raises(ConnectionError):
@@ -240,10 +240,10 @@ def test_limits_on_size_associations_and_idle_time(site):
     assert service.http.post("/v1/images", files={"file": large}).status_code == 413
 
     def admitted():
-        return until(lambda: Wire(port).associate(), ignore=ConnectionRefusedError)
+        return until(lambda: RawAssociation(port).associate(), ignore=ConnectionRefusedError)
 
     http = socket.create_connection(("127.0.0.1", service.settings["http_port"]), timeout=60)
-    with admitted() as idle, admitted() as dripping, Wire(port) as silent, http:
+    with admitted() as idle, admitted() as dripping, RawAssociation(port) as silent, http:
         assert store(port, image()) is None
         http.sendall(b"POST /v1/images HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nx")
         dripping.socket.sendall(struct.pack(">BxI", 4, 1000))

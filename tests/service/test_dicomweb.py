@@ -16,10 +16,10 @@ from mammoqc_service.settings import MB, Settings
 from mammoqc_service.storage import Storage
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.jobs import Priority
-from tests.support.orthanc import Orthanc
-from tests.support.senders import MAMMOGRAM, image, store, to_bytes
-from tests.support.servers import Redis, until
-from tests.support.service import Installation
+from testkit.orthanc import Orthanc
+from testkit.senders import MAMMOGRAM, image, store, to_bytes
+from testkit.servers import Redis, until
+from testkit.service import Installation
 
 RELATED = 'multipart/related; type="application/dicom"; boundary=frontier'
 SECRET = "a-secret-of-some-length"

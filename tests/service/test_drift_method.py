@@ -19,8 +19,8 @@ from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc_service.drift import silence
 from mammoqc_service.drift.tracker import FULL_BASELINE, WINDOW, Tracker
 from mammoqc_training.measuring import measure
-from tests.support.drawn import Clinic
-from tests.support.images import phantom
+from testkit.drawn import Clinic
+from testkit.images import phantom
 
 MONDAY = date(2024, 1, 1).toordinal()
 

@@ -23,7 +23,7 @@ from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Database
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.schema import counters, images
-from tests.support.drawn import Clinic
+from testkit.drawn import Clinic
 
 
 def score(storage, drawn, device="A", site="North", priority=Priority.LIVE, days_ago=0):

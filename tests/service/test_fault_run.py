@@ -1,6 +1,6 @@
 """A short fault run in each mode. benchmarks/service_faults.py makes the long ones."""
 
-from tests.support.faults import FaultRun
+from testkit.faults import FaultRun
 
 
 def check(report):

@@ -10,9 +10,9 @@ from contextlib import closing
 
 import psutil
 
-from tests.support.poisoned import POISONED
-from tests.support.senders import Wire, data_set, image, store, to_bytes
-from tests.support.servers import until
+from testkit.poisoned import POISONED
+from testkit.senders import RawAssociation, data_set, image, store, to_bytes
+from testkit.servers import until
 
 
 def marked(mark):
@@ -118,7 +118,7 @@ def test_sigterm_drains(site):
     service = site.serve(module=POISONED, threads=1, drain_seconds=100)
     held, release = hold_worker(site, service)
     ds, family = image(), service.family()
-    with ThreadPoolExecutor(1) as caller, Wire(service.dicom_port).associate() as wire:
+    with ThreadPoolExecutor(1) as caller, RawAssociation(service.dicom_port).associate() as wire:
         waiting = caller.submit(service.post, to_bytes(image()))
         until(lambda: service.metric("backlog") == 2)
         wire.command()

@@ -10,8 +10,8 @@ from pydicom.encaps import encapsulate, generate_frames
 from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
 from mammoqc_service.fingerprint import fingerprint
-from tests.support.images import dataset
-from tests.support.senders import image, to_bytes
+from testkit.images import dataset
+from testkit.senders import image, to_bytes
 
 PLAIN, PACKED = image(), image()
 PACKED.compress(uid.RLELossless)

@@ -1,7 +1,7 @@
 import random
 
-from benchmarks.fuzz_files import mutate
-from tests.support.senders import Wire, data_set, image, to_bytes
+from testkit.fuzzing import mutate
+from testkit.senders import RawAssociation, data_set, image, to_bytes
 
 
 def test_schemathesis_finds_no_server_error_or_undocumented_answer(site):
@@ -15,7 +15,7 @@ def test_schemathesis_finds_no_server_error_or_undocumented_answer(site):
 
 def test_mutated_files_get_a_result_by_both_routes(service):
     choices, before = random.Random(0), service.metric("received_total")
-    with Wire(service.dicom_port).associate() as wire:
+    with RawAssociation(service.dicom_port).associate() as wire:
         for _ in range(30):
             assert wire.store(mutate(data_set(image()), choices)) == 0
             assert service.post(mutate(to_bytes(image()), choices)).status_code == 200

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 import yaml
 
-from tests.support.images import dataset, phantom
-from tests.support.senders import image, to_bytes
-from tests.support.servers import Server, program, until
-from tests.support.service import ROOT, Installation
+from testkit.images import dataset, phantom
+from testkit.senders import image, to_bytes
+from testkit.servers import Server, program, until
+from testkit.service import ROOT, Installation
 
 PROMETHEUS, GRAFANA = ROOT / "deploy/prometheus", ROOT / "deploy/grafana"
 RULES = yaml.safe_load((PROMETHEUS / "rules.yml").read_text())["groups"]

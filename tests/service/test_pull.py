@@ -14,13 +14,13 @@ from pydicom import uid
 from mammoqc.files import find_files
 from mammoqc_service.pull.destinations import Folder
 from mammoqc_service.store.jobs import Priority
-from tests.support import forms
-from tests.support.images import phantom, save
-from tests.support.orthanc import Orthanc
-from tests.support.pulling import TITLE, archived, arguments, missed, pull, study, uids
-from tests.support.senders import dcmtk, to_bytes
-from tests.support.servers import PATIENCE, Server, free_port, program, until
-from tests.support.service import Installation
+from testkit import forms
+from testkit.images import phantom, save
+from testkit.orthanc import Orthanc
+from testkit.pulling import TITLE, archived, arguments, missed, pull, study, uids
+from testkit.senders import dcmtk, to_bytes
+from testkit.servers import PATIENCE, Server, free_port, program, until
+from testkit.service import Installation
 
 SECRET = "a-secret-of-some-length"
 

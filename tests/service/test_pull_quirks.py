@@ -16,10 +16,10 @@ from mammoqc_service.pull import arrivals, pace, proposals
 from mammoqc_service.pull.pace import Hours, Pace
 from mammoqc_service.pull.pacs import Answer
 from mammoqc_service.pull.studies import StudyFinder
-from tests.support.images import item
-from tests.support.pulling import TITLE, archived, missed, pull, study, uids
-from tests.support.senders import EXPLICIT, MAMMOGRAM, store
-from tests.support.servers import PATIENCE, free_port
+from testkit.images import item
+from testkit.pulling import TITLE, archived, missed, pull, study, uids
+from testkit.senders import EXPLICIT, MAMMOGRAM, store
+from testkit.servers import PATIENCE, free_port
 
 pytestmark = pytest.mark.filterwarnings("ignore:Invalid value for VR UI")
 DAY = date(2024, 1, 2)

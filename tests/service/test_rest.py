@@ -10,9 +10,9 @@ import pytest
 from pydicom import uid
 
 from mammoqc.result import Result
-from tests.support.images import dataset, phantom, save
-from tests.support.senders import image, to_bytes
-from tests.support.servers import PATIENCE, until
+from testkit.images import dataset, phantom, save
+from testkit.senders import image, to_bytes
+from testkit.servers import PATIENCE, until
 
 
 def blank(**attributes):

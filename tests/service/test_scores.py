@@ -13,9 +13,9 @@ from mammoqc_cli import stored_scores
 from mammoqc_cli.stored_scores import fetch_scores
 from mammoqc_training.calibrate import recalibrate
 from mammoqc_training.settings import TrainSettings
-from tests.support.bundles import write_archive
-from tests.support.images import phantom, write
-from tests.support.servers import free_port
+from testkit.bundles import write_archive
+from testkit.images import phantom, write
+from testkit.servers import free_port
 
 SECRET = "a-secret-that-is-long-enough"
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from mammoqc_cli.main import run; run()"

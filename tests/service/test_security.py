@@ -8,11 +8,11 @@ import httpx
 import pytest
 import trustme
 
-from tests.support.images import save
-from tests.support.poisoned import POISONED
-from tests.support.senders import A_ASSOCIATE_RJ, Wire, data_set, dcmtk, image, store, to_bytes
-from tests.support.servers import until
-from tests.support.service import Installation
+from testkit.images import save
+from testkit.poisoned import POISONED
+from testkit.senders import A_ASSOCIATE_RJ, RawAssociation, data_set, dcmtk, image, store, to_bytes
+from testkit.servers import until
+from testkit.service import Installation
 
 SCOPES = ("submit", "read", "review", "metrics", "admin")
 
@@ -114,7 +114,7 @@ def test_allow_lists(guarded):
 
 def test_a_refused_association_cannot_store(guarded):
     ds = image()
-    with Wire(guarded.dicom_port) as wire:
+    with RawAssociation(guarded.dicom_port) as wire:
         wire.send(1, wire.request.replace(b"PACS", b"ELSE"))
         assert wire.receive()[0] == A_ASSOCIATE_RJ
         with pytest.raises(ConnectionError):
@@ -227,7 +227,7 @@ def test_a_patients_name_and_id_are_in_no_log_metric_or_error(site):
                 said.append(str([answer["reason"], answer["warnings"]]))
                 reasons.add(answer["reason_code"])
         assert reasons > {None, "model_error", "decoder_crashed", "truncated"}
-        with Wire(service.dicom_port).associate() as wire:
+        with RawAssociation(service.dicom_port).associate() as wire:
             wire.store(name.encode() * 50, instance=f"1.{number}")
             wire.fragment(name.encode() * 50, command=True, last=True)
             wire.receive()

@@ -6,8 +6,8 @@ from mammoqc_service.intake import Intake
 from mammoqc_service.network import listen
 from mammoqc_service.settings import Settings
 from mammoqc_service.storage import Storage
-from tests.support.senders import Wire, data_set, image
-from tests.support.servers import free_port
+from testkit.senders import RawAssociation, data_set, image
+from testkit.servers import free_port
 
 
 def test_pauses_within_an_image_do_not_add_up_to_the_idle_limit(tmp_path):
@@ -15,7 +15,7 @@ def test_pauses_within_an_image_do_not_add_up_to_the_idle_limit(tmp_path):
     port, ds = free_port(), image()
     listener = Listener(listen("127.0.0.1", port, "dicom_port"), Intake(storage, lambda: None))
     listener.start()
-    with closing(storage.database), closing(listener), Wire(port).associate() as wire:
+    with closing(storage.database), closing(listener), RawAssociation(port).associate() as wire:
         data = data_set(ds)
         wire.command(ds.SOPInstanceUID)
         for start in (0, 100, 200):

@@ -7,10 +7,11 @@ import pytest
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.settings import Settings, misspelt, variable
-from tests.service.stand_in import STAND_IN, WEIGHTS
-from tests.support.senders import image, to_bytes
-from tests.support.servers import PATIENCE, free_port, until
-from tests.support.service import ROOT
+from testkit.senders import image, to_bytes
+from testkit.servers import PATIENCE, free_port, until
+from testkit.service import ROOT
+
+from .stand_in import STAND_IN, WEIGHTS
 
 TOKEN = "a:admin:a-long-and-private-secret"
 

@@ -24,7 +24,7 @@ from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
-from tests.support.senders import image, to_bytes
+from testkit.senders import image, to_bytes
 
 HINT = Hint(category="implant", confidence=1, evidence="")
 SCORED = results.Verdict(

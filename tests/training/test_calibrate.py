@@ -14,7 +14,7 @@ from mammoqc_training.calibrate import recalibrate, recalibrate_on_scores
 from mammoqc_training.fingerprints import read_fingerprints
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.stored_scores import StoredScore
-from tests.support.bundles import write_archive
+from testkit.bundles import write_archive
 
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from mammoqc_cli.main import run; run()"
 

@@ -13,7 +13,7 @@ from mammoqc_training.cvae_training import train_cvae
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import split_by_patient
 from mammoqc_training.train import train
-from tests.support.bundles import tiny_settings
+from testkit.bundles import tiny_settings
 
 
 def test_a_model_of_all_15_scores_without_the_excluded_images(archive, tmp_path):

@@ -17,8 +17,8 @@ from mammoqc_training.cache import Cache
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import split_by_patient
 from mammoqc_training.train import train
-from tests.support.bundles import tiny_settings, write_archive
-from tests.support.images import phantom, write
+from testkit.bundles import tiny_settings, write_archive
+from testkit.images import phantom, write
 
 
 @pytest.fixture(scope="module")

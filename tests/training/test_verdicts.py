@@ -18,7 +18,7 @@ from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.fingerprints import read_fingerprints
 from mammoqc_training.split import without_patients
 from mammoqc_training.verdicts import Verdicts
-from tests.support.bundles import tiny_settings, write_archive
+from testkit.bundles import tiny_settings, write_archive
 
 ENTRIES = [Entry(Path(str(i)), "", f"d{i:03}", f"p{i // 4}", Header(), False) for i in range(400)]
 

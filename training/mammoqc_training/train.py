@@ -20,6 +20,7 @@ from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.cvae_fitting import fit_cvae_detector
 from mammoqc_training.cvae_training import train_cvae
 from mammoqc_training.exclusion import exclude
+from mammoqc_training.faulty_devices import faulty_devices
 from mammoqc_training.fingerprints import write_fingerprints
 from mammoqc_training.labels import read_labels
 from mammoqc_training.measuring import MOST_CALIBRATION_IMAGES, measure_entries, report
@@ -38,7 +39,6 @@ from mammoqc_training.split import (
 from mammoqc_training.teaching.fitting import fit_taught_detectors
 from mammoqc_training.teaching.reviewed import Lessons, choose_lessons
 from mammoqc_training.verdicts import NO_VERDICTS, Verdicts
-from mammoqc_training.witness import faulty_devices
 
 
 def train(

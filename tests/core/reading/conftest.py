@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from mammoqc.reading import read
-from tests.support.images import phantom, write
+from testkit.images import phantom, write
 
 
 @pytest.fixture(scope="session")

@@ -12,11 +12,11 @@ import pytest
 from PIL import Image
 from pydicom.encaps import generate_frames
 
-from benchmarks.fuzz_files import FAULTS, fuzz
 from mammoqc.mammogram import Mammogram
 from mammoqc.reading import REASON_CODES, read
-from tests.support.forms import compressed, dcmtk, every_form, lossy_forms
-from tests.support.images import dataset, phantom, save
+from testkit.forms import compressed, dcmtk, every_form, lossy_forms
+from testkit.fuzzing import FAULTS, fuzz
+from testkit.images import dataset, phantom, save
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # pytest undoes the reader's filter
 

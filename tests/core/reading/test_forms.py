@@ -12,8 +12,8 @@ from pydicom import uid
 from mammoqc.mammogram import Header, Mammogram
 from mammoqc.reading import jpeg2000, read, read_header
 from mammoqc.reading.layout import Layout
-from tests.support.forms import NO_WINDOW, compressed, dcmtk, deepen, every_form, lossy_forms
-from tests.support.images import dataset, phantom, save
+from testkit.forms import NO_WINDOW, compressed, dcmtk, deepen, every_form, lossy_forms
+from testkit.images import dataset, phantom, save
 
 
 def difference(path, expected):

@@ -8,8 +8,8 @@ from mammoqc.reading.frame import Frame, working_shape
 from mammoqc.reading.orientation import CONFLICT, find_pose
 from mammoqc.reading.polarity import looks_inverted
 from mammoqc.reading.resample import resample
-from tests.support.forms import POSES, posed
-from tests.support.images import phantom
+from testkit.forms import POSES, posed
+from testkit.images import phantom
 
 
 @pytest.mark.parametrize("shape", [(97, 65), (641, 500), (1283, 1001), (2600, 1402)])

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from mammoqc.reading import read
-from tests.support.forms import NO_WINDOW, deepen
-from tests.support.images import dataset, item, save
+from testkit.forms import NO_WINDOW, deepen
+from testkit.images import dataset, item, save
 
 
 def lut(descriptor, entries):

@@ -9,8 +9,8 @@ from pydicom.sr._snomed_dict import mapping
 from mammoqc.mammogram import Header, Mammogram
 from mammoqc.reading import read, read_header, views
 from mammoqc.reading.container import Container
-from tests.support.forms import STRIPPED, dcmtk
-from tests.support.images import code, dataset, item, save
+from testkit.forms import STRIPPED, dcmtk
+from testkit.images import code, dataset, item, save
 
 NO_VIEW = {"ViewPosition": None, "ViewCodeSequence": None}
 CAPTURE = {"SOPClassUID": uid.SecondaryCaptureImageStorage}

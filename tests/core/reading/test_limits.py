@@ -12,8 +12,8 @@ from pydicom import uid
 
 from mammoqc.mammogram import Header
 from mammoqc.reading import limits, read, read_header
-from tests.support.forms import compressed
-from tests.support.images import dataset, item, save
+from testkit.forms import compressed
+from testkit.images import dataset, item, save
 
 PIXEL_DATA = b"\xe0\x7f\x10\x00"
 SEQUENCE, ITEM = b"\x40\x00\x30\xa7SQ\0\0", b"\xfe\xff\x00\xe0"

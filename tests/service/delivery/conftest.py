@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from mammoqc_service.store.database import Transaction
-from tests.support.bench import Bench
-from tests.support.destinations import SECRET, Archive, WebServer
+from testkit.bench import Bench
+from testkit.destinations import SECRET, Archive, WebServer
 
 
 @pytest.fixture

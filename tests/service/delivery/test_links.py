@@ -9,8 +9,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.settings import Settings
-from tests.support.bench import FAILED, FAULTY, SKIPPED, on_both_databases
-from tests.support.destinations import SECRET, Archive, WebServer, tarpit
+from testkit.bench import FAILED, FAULTY, SKIPPED, on_both_databases
+from testkit.destinations import SECRET, Archive, WebServer, tarpit
 
 STORED = b'{"00081199": {"vr": "SQ", "Value": [{}]}, "00081198": {"vr": "SQ"}}'
 NOT_STORED = b'{"00081198": {"vr": "SQ", "Value": [{"00081197": {"Value": [272]}}]}}'

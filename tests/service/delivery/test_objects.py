@@ -23,10 +23,10 @@ from mammoqc.result import Category
 from mammoqc_service.delivery.objects import terms
 from mammoqc_service.store import images, patients
 from mammoqc_service.store.jobs import Priority
-from tests.support.bench import BOX, FAILED, FAULTY, PASSED, on_both_databases, scored
-from tests.support.destinations import Archive, check_conformance
-from tests.support.images import item
-from tests.support.senders import to_bytes
+from testkit.bench import BOX, FAILED, FAULTY, PASSED, on_both_databases, scored
+from testkit.destinations import Archive, check_conformance
+from testkit.images import item
+from testkit.senders import to_bytes
 
 NAMES = [
     ("ISO_IR 100", "Müller-Lefèvre^Zoë"),

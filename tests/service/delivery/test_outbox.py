@@ -16,9 +16,9 @@ from mammoqc_service.store import destinations, images, retention, schema
 from mammoqc_service.store.delivery_tables import details, studies
 from mammoqc_service.store.details import accession_number
 from mammoqc_service.store.jobs import Priority
-from tests.support.bench import FAILED, FAULTY, PASSED, on_both_databases
-from tests.support.destinations import Archive
-from tests.support.servers import until
+from testkit.bench import FAILED, FAULTY, PASSED, on_both_databases
+from testkit.destinations import Archive
+from testkit.servers import until
 
 
 def metric(bench, name, **labels):

@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from tests.support.destinations import SECRET, check_conformance, tarpit
-from tests.support.images import dataset
-from tests.support.orthanc import Orthanc
-from tests.support.senders import image, to_bytes
-from tests.support.servers import free_port, kill_tree, until
-from tests.support.service import ROOT, Installation
+from testkit.destinations import SECRET, check_conformance, tarpit
+from testkit.images import dataset
+from testkit.orthanc import Orthanc
+from testkit.senders import image, to_bytes
+from testkit.servers import free_port, kill_tree, until
+from testkit.service import ROOT, Installation
 
 # Orthanc keeps one copy of an instance however often it comes, so it is made to log each arrival.
 LOG_ARRIVALS = """

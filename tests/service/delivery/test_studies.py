@@ -9,7 +9,7 @@ from mammoqc_service.store import images
 from mammoqc_service.store.delivery_tables import details, studies
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.studies.views import STANDARD
-from tests.support.bench import FAILED, FAULTY, PASSED, SKIPPED, on_both_databases
+from testkit.bench import FAILED, FAULTY, PASSED, SKIPPED, on_both_databases
 
 
 def state(bench):

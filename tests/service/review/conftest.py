@@ -2,8 +2,8 @@ import httpx
 import numpy as np
 import pytest
 
-from tests.support.images import dataset
-from tests.support.service import Installation
+from testkit.images import dataset
+from testkit.service import Installation
 
 TOKENS = {
     "ann": "review+submit",

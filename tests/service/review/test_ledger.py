@@ -22,7 +22,7 @@ from mammoqc_service.review.worklist import Filters
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import migrations, retention, schema
 from mammoqc_service.store.database import Database
-from tests.support.verdicts import FAILED, PASSED, SKIPPED, add, arrive, flagged, score
+from testkit.verdicts import FAILED, PASSED, SKIPPED, add, arrive, flagged, score
 
 START = datetime(2024, 1, 3, 12, tzinfo=UTC)
 RESULTS = [*[PASSED] * 4, FAILED, SKIPPED, flagged(), flagged("implant", "paddle")]

@@ -11,10 +11,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database
-from tests.support.images import save
-from tests.support.senders import image, to_bytes
-from tests.support.servers import PATIENCE, program, until
-from tests.support.verdicts import add, flagged
+from testkit.images import save
+from testkit.senders import image, to_bytes
+from testkit.servers import PATIENCE, program, until
+from testkit.verdicts import add, flagged
 
 MARKUP = "<img src=x onerror=alert(1)><b>St Mary's & Co"
 FORMULA = '=HYPERLINK("http://x.example","<i>")'

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mammoqc_training.labels import read_labels
-from tests.support.senders import image, to_bytes
+from testkit.senders import image, to_bytes
 
 
 @pytest.fixture

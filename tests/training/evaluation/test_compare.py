@@ -15,8 +15,8 @@ from mammoqc_training.evaluation.compare import compare_models
 from mammoqc_training.evaluation.comparison import Comparison, Pair
 from mammoqc_training.evaluation.metrics import measure
 from mammoqc_training.labels import Row
-from tests.support.images import phantom, write
-from tests.support.labelled import record, run, write_labelled
+from testkit.images import phantom, write
+from testkit.labelled import record, run, write_labelled
 
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from mammoqc_cli.main import run; run()"
 FOUND_BY_BOTH = (10, "outlier", 1, 1)

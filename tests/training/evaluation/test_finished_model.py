@@ -15,8 +15,8 @@ from mammoqc_training.evaluation.evaluate import evaluate_model
 from mammoqc_training.evaluation.folder import Folder
 from mammoqc_training.evaluation.scoring import traits_of
 from mammoqc_training.fingerprints import FILE, Uncheckable, read_fingerprints
-from tests.support.images import phantom, write
-from tests.support.labelled import harsh, write_labelled
+from testkit.images import phantom, write
+from testkit.labelled import harsh, write_labelled
 
 NEW_PATIENTS = range(100, 132)
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from mammoqc_cli.main import run; run()"

@@ -6,7 +6,7 @@ import pytest
 from mammoqc.result import DetectorScore, Hint, Result
 from mammoqc_training.evaluation.metrics import measure
 from mammoqc_training.evaluation.records import Traits
-from tests.support.labelled import record, run
+from testkit.labelled import record, run
 
 
 def world(seed=0, lift=lambda image: 0, outlier=lambda patient: patient % 25 == 0):

@@ -12,8 +12,8 @@ from mammoqc_training.evaluation.cohort import Cohort
 from mammoqc_training.evaluation.evaluate import evaluate_method
 from mammoqc_training.evaluation.folder import Folder
 from mammoqc_training.labels import Labels, Row
-from tests.support.bundles import tiny_settings
-from tests.support.labelled import write_labelled
+from testkit.bundles import tiny_settings
+from testkit.labelled import write_labelled
 
 
 def folds_of(entries):

@@ -9,7 +9,7 @@ from mammoqc.errors import MammoqcError
 from mammoqc.result import DetectorScore, Hint
 from mammoqc_training.evaluation.folder import Folder
 from mammoqc_training.evaluation.report import write_report
-from tests.support.labelled import record, run
+from testkit.labelled import record, run
 
 MARKUP = '"><script>alert(1)</script><img src=//x>{{7*7}}'
 

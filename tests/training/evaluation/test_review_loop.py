@@ -9,7 +9,7 @@ from mammoqc_training.cache import Cache
 from mammoqc_training.candidates import export_candidates
 from mammoqc_training.exclusion import exclude
 from mammoqc_training.labels import read_labels
-from tests.support.labelled import write_labelled
+from testkit.labelled import write_labelled
 
 
 def rows_of(path):

@@ -7,8 +7,8 @@ from mammoqc_training.paper_settings import NetworkSettings
 from mammoqc_training.study import rules
 from mammoqc_training.study.architectures import networks
 from mammoqc_training.study.study import Plan, study
-from tests.support.bundles import tiny_settings
-from tests.support.labelled import harsh, write_labelled
+from testkit.bundles import tiny_settings
+from testkit.labelled import harsh, write_labelled
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from mammoqc_training.split import split_by_patient
 from mammoqc_training.teaching import fitting
 from mammoqc_training.train import fit
 from mammoqc_training.verdicts import Verdicts
-from tests.support.bundles import tiny_settings, write_archive
-from tests.support.cases import case_of
-from tests.support.images import phantom, write
+from testkit.bundles import tiny_settings, write_archive
+from testkit.cases import case_of
+from testkit.images import phantom, write
 
 TEACHING = {"simulations": 200, "epochs": 8, "bank": 2000}
 

@@ -7,14 +7,14 @@ import numpy as np
 from mammoqc.arrays import Floats, Mask
 from mammoqc_training.evaluation.ranking import Ranking
 from mammoqc_training.evaluation.resampling import Draws, figure, ratio
-from mammoqc_training.evaluation.sample import Sample
+from mammoqc_training.evaluation.sample import ScoreTable
 
 # A report searches some tens of groups for one that stands out, so each test is stricter.
 SEARCH_CONFIDENCE = 0.998
 LEAST_PATIENTS = 5  # in a group, for resampling to say anything about it
 
 
-def confounders(sample: Sample) -> dict[str, Any]:
+def confounders(sample: ScoreTable) -> dict[str, Any]:
     factors = {
         "site": sample.groups(lambda record: record.result.site),
         "device": sample.groups(lambda record: record.result.device),
@@ -27,7 +27,7 @@ def confounders(sample: Sample) -> dict[str, Any]:
     return {name: _dependence(sample, groups) for name, groups in factors.items()}
 
 
-def cancer_bias(sample: Sample) -> dict[str, Any] | None:
+def cancer_bias(sample: ScoreTable) -> dict[str, Any] | None:
     """Whether cancers are flagged more often than other inliers, if the labels name any."""
     resampler, flagged = sample.resampler, sample.flagged
     cancers = ~sample.outlier & sample.where(lambda record: record.cancer)
@@ -42,7 +42,7 @@ def cancer_bias(sample: Sample) -> dict[str, Any] | None:
     }
 
 
-def _dependence(sample: Sample, groups: dict[str, Mask]) -> dict[str, Any]:
+def _dependence(sample: ScoreTable, groups: dict[str, Mask]) -> dict[str, Any]:
     resampler, inliers, score = sample.resampler, ~sample.outlier, sample.combined.score
     ranks = _percentiles(score, inliers)
 
@@ -72,7 +72,7 @@ def _dependence(sample: Sample, groups: dict[str, Mask]) -> dict[str, Any]:
     }
 
 
-def _explained(sample: Sample, ranks: Floats, groups: list[Mask]) -> Draws:
+def _explained(sample: ScoreTable, ranks: Floats, groups: list[Mask]) -> Draws:
     """Eta squared: the share of the ranks' variance that lies between the groups."""
     if len(groups) < 2:
         return np.array([np.nan])
@@ -93,7 +93,7 @@ def _percentiles(score: Floats, among: Mask) -> Floats:
     return np.asarray((below + up_to) / 2 / max(len(ordered), 1))
 
 
-def _thirds_by_size(sample: Sample) -> dict[str, Mask]:
+def _thirds_by_size(sample: ScoreTable) -> dict[str, Mask]:
     areas = np.array([r.traits.breast_cm2 if r.traits else 0 for r in sample.records])
     small, large = np.quantile(areas, [1 / 3, 2 / 3]).round()
     thirds = {

@@ -20,7 +20,7 @@ from mammoqc_training.evaluation.performance import (
 )
 from mammoqc_training.evaluation.records import FORMAT_VERSION, Record, Run
 from mammoqc_training.evaluation.resampling import CONFIDENCE, RESAMPLES
-from mammoqc_training.evaluation.sample import Column, Sample, select
+from mammoqc_training.evaluation.sample import Column, ScoreTable, select
 
 Metrics: TypeAlias = dict[str, Any]
 
@@ -30,7 +30,7 @@ def measure(run: Run, records: Sequence[Record], others: Sequence[Record] | None
     counted, left_out = select(records)
     if not counted:
         raise MammoqcError("no image is both judged and labelled outlier or inlier")
-    sample = Sample.of_images(counted)
+    sample = ScoreTable.of_images(counted)
     threshold = float(np.median([record.result.threshold or 0 for record in counted]))
     unjudged = [r for r in records if r.label != "uncertain" and r.result.status != "scored"]
     metrics = {
@@ -59,7 +59,7 @@ def measure(run: Run, records: Sequence[Record], others: Sequence[Record] | None
     return {"findings": list(findings(metrics)), **metrics}
 
 
-def _subsets(sample: Sample) -> dict[str, Any]:
+def _subsets(sample: ScoreTable) -> dict[str, Any]:
     studies = sample.per_study()
     subsets = {
         "without_implants": performance(sample, sample.where(lambda r: r.category != "implant")),
@@ -71,7 +71,7 @@ def _subsets(sample: Sample) -> dict[str, Any]:
     return subsets
 
 
-def _groups(sample: Sample) -> dict[str, dict[str, Any]]:
+def _groups(sample: ScoreTable) -> dict[str, dict[str, Any]]:
     categories = sample.groups(lambda record: record.category)
     groups = {
         # The outliers of one category stand against all inliers.
@@ -92,7 +92,7 @@ def _groups(sample: Sample) -> dict[str, dict[str, Any]]:
     }
 
 
-def _leakage(sample: Sample) -> dict[str, int]:
+def _leakage(sample: ScoreTable) -> dict[str, int]:
     ties = Counter(record.overlap for record in sample.records)
     return {
         "patients": sample.resampler.patients(sample.where(lambda record: record.overlap)),
@@ -102,7 +102,7 @@ def _leakage(sample: Sample) -> dict[str, int]:
     }
 
 
-def _shift(sample: Sample) -> dict[str, Any]:
+def _shift(sample: ScoreTable) -> dict[str, Any]:
     """For each site, models that saw it beside one that did not, on the same images."""
     away = Column.of([record.unseen_site_result for record in sample.records])
     tested = np.isfinite(away.score)

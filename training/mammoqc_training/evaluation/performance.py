@@ -10,14 +10,14 @@ import numpy as np
 from mammoqc.arrays import Mask
 from mammoqc_training.evaluation.records import Record
 from mammoqc_training.evaluation.resampling import Figure, figure
-from mammoqc_training.evaluation.sample import COMBINED, Column, Sample, select
+from mammoqc_training.evaluation.sample import COMBINED, Column, ScoreTable, select
 
 FALSE_FLAG_PERCENTS = (1, 2, 5)
 CURVE_FALSE_FLAGS = np.geomspace(0.001, 1, 91)
 CURVE_RECALLS = np.linspace(0, 1, 101)
 
 
-def performance(sample: Sample, among: Mask) -> dict[str, Any]:
+def performance(sample: ScoreTable, among: Mask) -> dict[str, Any]:
     outliers = among & sample.outlier
     return {
         "counts": {
@@ -32,7 +32,7 @@ def performance(sample: Sample, among: Mask) -> dict[str, Any]:
     }
 
 
-def figures(sample: Sample, column: Column, among: Mask) -> dict[str, Figure]:
+def figures(sample: ScoreTable, column: Column, among: Mask) -> dict[str, Figure]:
     ranking, resampler = sample.ranking(column.score, among), sample.resampler
     outliers, inliers = among & sample.outlier, among & ~sample.outlier
     found = {
@@ -50,7 +50,7 @@ def figures(sample: Sample, column: Column, among: Mask) -> dict[str, Figure]:
     return found
 
 
-def differences(sample: Sample) -> dict[str, dict[str, dict[str, Figure]]]:
+def differences(sample: ScoreTable) -> dict[str, dict[str, dict[str, Figure]]]:
     """For each pair of scores, the first less the second, on the same resamples."""
     draws = {}
     for name, column in _columns(sample).items():
@@ -62,7 +62,7 @@ def differences(sample: Sample) -> dict[str, dict[str, dict[str, Figure]]]:
     return pairs
 
 
-def compare(sample: Sample, first: Column, second: Column, among: Mask) -> dict[str, Figure]:
+def compare(sample: ScoreTable, first: Column, second: Column, among: Mask) -> dict[str, Figure]:
     """One model's combined score less another's, on the same images."""
 
     def draws(column: Column) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def compare(sample: Sample, first: Column, second: Column, among: Mask) -> dict[
     return {name: figure(ours[name] - theirs[name]) for name in ours}
 
 
-def against(sample: Sample, others: Sequence[Record]) -> dict[str, Any]:
+def against(sample: ScoreTable, others: Sequence[Record]) -> dict[str, Any]:
     """Compare with another evaluation, on the images that both hold and by this one's labels."""
     results = {record.digest or record.path: record.result for record in select(others)[0]}
     paired = [results.get(record.digest or record.path) for record in sample.records]
@@ -91,7 +91,7 @@ def against(sample: Sample, others: Sequence[Record]) -> dict[str, Any]:
     }
 
 
-def curves(sample: Sample) -> dict[str, Any]:
+def curves(sample: ScoreTable) -> dict[str, Any]:
     """Recall against the share of false flags, and precision against recall."""
     lines = {}
     for name, column in _columns(sample).items():
@@ -107,7 +107,7 @@ def curves(sample: Sample) -> dict[str, Any]:
     }
 
 
-def hint_accuracy(sample: Sample) -> dict[str, Any]:
+def hint_accuracy(sample: ScoreTable) -> dict[str, Any]:
     """Of outliers with a category. Only flagged images get hints, so a miss names nothing."""
     rate = sample.resampler.rate
     named = sample.outlier & sample.where(lambda r: r.category)
@@ -127,5 +127,5 @@ def hint_accuracy(sample: Sample) -> dict[str, Any]:
     }
 
 
-def _columns(sample: Sample) -> dict[str, Column]:
+def _columns(sample: ScoreTable) -> dict[str, Column]:
     return {COMBINED: sample.combined, **sample.detectors, "brightness_baseline": sample.brightness}

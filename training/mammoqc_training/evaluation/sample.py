@@ -30,7 +30,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScoreTable:
     """One row for each image, or for each study."""
 
     records: Sequence[Record]

@@ -14,9 +14,9 @@ import httpx
 import psutil
 
 import mammoqc
-from tests.support.images import save
-from tests.support.senders import Wire, data_set, image, to_bytes
-from tests.support.servers import PATIENCE, until
+from testkit.images import save
+from testkit.senders import RawAssociation, data_set, image, to_bytes
+from testkit.servers import PATIENCE, until
 
 PHANTOMS = 8
 SENDERS = 4
@@ -77,7 +77,7 @@ class FaultRun:
         door = choices.choice(self.doors)
         try:
             if door.command == "listener" or (door.command == "serve" and choices.random() < 0.5):
-                with Wire(door.dicom_port).associate() as wire:
+                with RawAssociation(door.dicom_port).associate() as wire:
                     status = wire.store(data_set(ds), ds.SOPInstanceUID)
             else:
                 status = door.post(to_bytes(ds), wait=0).status_code
@@ -170,7 +170,7 @@ class FaultRun:
         for door in self.doors:
             content, cut = data_set(image()), self.random.randrange(1, 80_000)
             if door.command != "api":
-                with Wire(door.dicom_port).associate() as wire:
+                with RawAssociation(door.dicom_port).associate() as wire:
                     wire.command()
                     wire.fragment(content[:cut])
             if door.command != "listener":

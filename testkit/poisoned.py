@@ -1,6 +1,6 @@
 """`mammoqc`, with a decoder and a model that misbehave on marked images.
 
-The mark is the image's DeviceSerialNumber. Run it as `python -m tests.support.poisoned COMMAND`.
+The mark is the image's DeviceSerialNumber. Run it as `python -m testkit.poisoned COMMAND`.
 """
 
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mammoqc import decoder_process, decoders, reading
 
-POISONED = "tests.support.poisoned"
+POISONED = "testkit.poisoned"
 
 
 def read(path):

@@ -4,8 +4,8 @@ import numpy as np
 from mammoqc.reading import read
 from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache
-from mammoqc_training.witness import faulty_devices
-from tests.support.images import write
+from mammoqc_training.faulty_devices import faulty_devices
+from testkit.images import write
 
 
 def test_a_device_with_a_band_on_every_image_is_found_and_a_sound_one_is_not(tmp_path):

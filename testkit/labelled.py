@@ -7,7 +7,7 @@ import numpy as np
 
 from mammoqc.result import Result
 from mammoqc_training.evaluation.records import Record, Run, Traits
-from tests.support.images import phantom, write
+from testkit.images import phantom, write
 
 
 def write_labelled(

@@ -12,7 +12,7 @@ from io import BytesIO
 import pydicom
 from pynetdicom import AE, StoragePresentationContexts, evt
 
-from tests.support.servers import free_port, program
+from testkit.servers import free_port, program
 
 SECRET = "whsec_dGhlIHRlc3RzJyBvd24gc2VjcmV0IGtleQ=="
 

@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from tests.support.images import dataset, item, save, write
+from testkit.images import dataset, item, save, write
 
 # The eight ways to mirror and turn an image: transposed, flipped across, flipped down.
 POSES = [(t, x, y) for t in (False, True) for x in (False, True) for y in (False, True)]

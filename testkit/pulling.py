@@ -12,7 +12,7 @@ from pydicom.uid import generate_uid
 
 from mammoqc.files import find_files
 from mammoqc_cli import main
-from tests.support.senders import image
+from testkit.senders import image
 
 TITLE = "MAMMOQC_PULL"
 PATIENT = {"PatientName": "Privé^Renée", "PatientID": "HUSH-77"}

@@ -14,8 +14,8 @@ from pydicom import uid
 from pynetdicom import AE
 from pynetdicom.dsutils import encode
 
-from tests.support.images import dataset, item, phantom
-from tests.support.servers import PATIENCE, program
+from testkit.images import dataset, item, phantom
+from testkit.servers import PATIENCE, program
 
 MAMMOGRAM = uid.DigitalMammographyXRayImageStorageForPresentation
 EXPLICIT = uid.ExplicitVRLittleEndian
@@ -76,7 +76,7 @@ def store(port, ds, **options):
         return assoc.send_c_store(ds).get("Status") if assoc.is_established else None
 
 
-class Wire:
+class RawAssociation:
     """The upper layer by hand, with one presentation context. It sends any bytes as a data set."""
 
     def __init__(self, port, syntax=EXPLICIT):

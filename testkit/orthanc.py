@@ -12,8 +12,8 @@ from pathlib import Path
 import httpx
 import pydicom
 
-from tests.support.senders import to_bytes
-from tests.support.servers import PATIENCE, Server, free_port, program
+from testkit.senders import to_bytes
+from testkit.servers import PATIENCE, Server, free_port, program
 
 _PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 _FORWARD = """

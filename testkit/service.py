@@ -14,9 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database
-from tests.support.servers import PATIENCE, free_port, kill_tree, until
+from testkit.servers import PATIENCE, free_port, kill_tree, until
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 class Role:

@@ -20,8 +20,8 @@ from mammoqc_service.store.delivery_tables import outbox
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.studies import closing as study_closing
 from mammoqc_service.studies.summary import summarise
-from tests.support.images import phantom
-from tests.support.senders import image, to_bytes
+from testkit.images import phantom
+from testkit.senders import image, to_bytes
 
 BOX = (20, 60, 100, 120)
 

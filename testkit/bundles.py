@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tests.support.images import phantom, write
+from testkit.images import phantom, write
 
 TINY = {
     "method": "paper",

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: phantoms, senders, real servers and running services."""
