@@ -45,7 +45,16 @@ def _csv(path: str, result: Result, first: bool) -> None:
         "path": printable(path),
         "outcome": result.outcome,
         **result.model_dump(
-            exclude={"id", "hints", "detectors", "warnings", "landmarks", "measurements", "checks"}
+            exclude={
+                "id",
+                "hints",
+                "detectors",
+                "warnings",
+                "landmarks",
+                "measurements",
+                "checks",
+                "acquisition",
+            }
         ),
         "hints": " ".join(hint.category for hint in result.hints),
         "warnings": "; ".join(result.warnings),

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from mammoqc.acquisition import Acquisition
 from mammoqc.arrays import Gray
 
 # Pixels along the longer side: 0.36 to 0.48 mm each on the detectors in use. It does not depend
@@ -34,6 +35,7 @@ class Header:
     partial_view: bool = False
     synthetic: bool = False
     exposure_aborted: bool = False
+    acquisition: Acquisition | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, computed_field
 
+from mammoqc.acquisition import Acquisition
 from mammoqc.mammogram import Box, Header, Point, Unjudged
 
 Status = Literal["queued", "scored", "skipped", "failed"]
@@ -108,6 +109,7 @@ class Result(BaseModel):
     detectors: dict[str, DetectorScore] = {}
     landmarks: Landmarks | None = None
     measurements: dict[str, float | None] = Field({}, description="Each name ends in its unit")
+    acquisition: Acquisition | None = Field(None, description="Also of a skipped image")
     checks: dict[str, Check] = Field({}, description="Those that apply to the view")
     grade: Grade | None = Field(None, description="An inadequate image is always flagged")
     model: str | None = Field(None, description="The id of the bundle")
@@ -123,7 +125,7 @@ class Result(BaseModel):
     def about(cls, header: Header, status: Status, **fields: object) -> Self:
         """A result that carries the header's facts."""
         facts = ("sop_instance_uid", "study_instance_uid", "site", "device", "laterality", "view")
-        known = {name: getattr(header, name) for name in facts}
+        known = {name: getattr(header, name) for name in (*facts, "acquisition")}
         return cls.model_validate({**known, "status": status, **fields})
 
     @classmethod

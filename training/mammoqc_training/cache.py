@@ -4,7 +4,7 @@ import hashlib
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -53,7 +53,7 @@ class Cache:
     def store(self, path: Path, case: Case) -> Entry:
         key, mammogram = _key(path), case.mammogram
         facts = {
-            "header": asdict(mammogram.header),
+            "header": asdict(replace(mammogram.header, acquisition=None)),
             "pose": asdict(mammogram.pose),
             "spacing_mm": mammogram.spacing_mm,
             "warnings": mammogram.warnings,

@@ -66,12 +66,13 @@ class DicomFile:
         shape = working_shape(layout.rows * aspect, layout.columns)
 
         # The table comes before the averaging, so that the file equals its export as displayed.
-        def shown(*, inverted: bool, padded: bool = True) -> Gray:
-            grey = greyscale.render(stored, inverted=inverted, padded=padded)
+        def shrunk(grey: Gray) -> Gray:
             return resample(grey, shape, step=step, full_shape=full_shape)
 
         if inverted is None:
-            inverted = looks_inverted(shown(inverted=False, padded=False))
+            inverted = looks_inverted(
+                shrunk(greyscale.render(stored, inverted=False, padded=False))
+            )
             if inverted:
                 warnings.append("The header leaves the polarity open; the image was inverted.")
         if not greyscale.has_voi and layout.bits_stored > 8:
@@ -79,7 +80,8 @@ class DicomFile:
         directions = tuple(value.upper() for value in texts(ds, "PatientOrientation"))
         if "CC" in (self.header.view or ""):  # seen from above, no edge points to head or foot
             directions = tuple(value.replace("F", "").replace("H", "") for value in directions)
-        return Frame(shown(inverted=inverted), full_shape, longer_side_mm, directions, (*warnings,))
+        fine = greyscale.render(stored, inverted=inverted)
+        return Frame(shrunk(fine), full_shape, longer_side_mm, directions, (*warnings,), fine)
 
 
 def _declared_inverted(ds: Dataset, layout: Layout) -> bool | None:

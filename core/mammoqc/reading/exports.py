@@ -47,10 +47,11 @@ class ExportFile:
         rows, columns = grey.shape
         pixels = resample(grey, working_shape(rows, columns))
         if not looks_inverted(pixels):
-            return Frame(pixels, (rows, columns))
-        pixels = resample(~grey, working_shape(rows, columns))  # anew, so that halves round alike
+            return Frame(pixels, (rows, columns), fine=grey)
+        grey = ~grey
+        pixels = resample(grey, working_shape(rows, columns))  # anew, so that halves round alike
         warning = "The background is bright, so the image was inverted."
-        return Frame(pixels, (rows, columns), warnings=(warning,))
+        return Frame(pixels, (rows, columns), warnings=(warning,), fine=grey)
 
     def _grey(self, image: Image.Image) -> Gray:
         match getattr(image, "tile", None):

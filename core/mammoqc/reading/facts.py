@@ -6,6 +6,7 @@ from typing import Literal
 from pydicom import Dataset
 
 from mammoqc.mammogram import Header
+from mammoqc.reading.acquisition import acquisition_of
 from mammoqc.reading.attributes import holder, identifier, term, text, texts
 from mammoqc.reading.views import View
 
@@ -16,6 +17,9 @@ _SYNTHETIC_NAMES = re.compile(
 
 def header_of(ds: Dataset, view: View) -> Header:
     instance = identifier(ds, "SOPInstanceUID")
+    synthetic = "GENERATED_2D" in image_type(ds) or bool(
+        _SYNTHETIC_NAMES.search(term(ds, "SeriesDescription"))
+    )
     return Header(
         sop_instance_uid=instance or identifier(ds.file_meta, "MediaStorageSOPInstanceUID") or None,
         series_instance_uid=identifier(ds, "SeriesInstanceUID") or None,
@@ -28,9 +32,9 @@ def header_of(ds: Dataset, view: View) -> Header:
         implant_declared={"YES": True, "NO": False}.get(term(ds, "BreastImplantPresent")),
         implant_displaced=view.implant_displaced,
         partial_view=view.partial,
-        synthetic="GENERATED_2D" in image_type(ds)
-        or bool(_SYNTHETIC_NAMES.search(term(ds, "SeriesDescription"))),
+        synthetic=synthetic,
         exposure_aborted=term(ds, "ExposureStatus") == "ABORTED",
+        acquisition=acquisition_of(ds, synthetic=synthetic),
     )
 
 

@@ -14,6 +14,7 @@ class Frame:
     longer_side_mm: float | None = None  # None where the file states no plausible spacing
     directions: tuple[str, ...] = ()  # PatientOrientation: towards the right, then the bottom
     warnings: tuple[str, ...] = ()
+    fine: Gray | None = None  # what `pixels` shows, at the resolution at which it was decoded
 
 
 def working_shape(height: float, width: float) -> Shape:
