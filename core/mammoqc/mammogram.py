@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from mammoqc.acquisition import Acquisition
@@ -32,7 +33,8 @@ class Header:
     view: str | None = None  # CC, MLO, ML, XCCL, ...
     implant_declared: bool | None = None
     implant_displaced: bool = False
-    partial_view: bool = False
+    partial_view: bool = False  # a supplementary view, or one tile of a large breast
+    supplementary_view: bool = False  # such as the axillary tail; it replaces no standard view
     synthetic: bool = False
     exposure_aborted: bool = False
     acquisition: Acquisition | None = field(default=None, repr=False)
@@ -40,22 +42,29 @@ class Header:
 
 @dataclass(frozen=True)
 class Pose:
-    """How the stored image became the working one: scaled, then transposed, then flipped."""
+    """How the stored image became the working one: cut, scaled, transposed, then flipped."""
 
     rows: int  # of the stored image
     columns: int
     transposed: bool = False
     flipped_x: bool = False
     flipped_y: bool = False
+    content: Box | None = None  # of the stored image, if it has margins that were cut off
 
     def apply(self, image: Gray) -> Gray:
         """Turn an image from the stored orientation into the working one."""
         return np.ascontiguousarray(self._flip(image.swapaxes(0, 1) if self.transposed else image))
 
     def undo(self, image: Gray) -> Gray:
-        """Turn an image from the working orientation back into the stored one."""
+        """Lay a working image of any scale on the whole stored frame. Margins are black."""
         image = self._flip(image)
-        return np.ascontiguousarray(image.swapaxes(0, 1) if self.transposed else image)
+        image = np.ascontiguousarray(image.swapaxes(0, 1) if self.transposed else image)
+        if self.content is None:
+            return image
+        x, y, width, height = self.content
+        across, down = image.shape[1] / width, image.shape[0] / height
+        shift = np.array([[1, 0, x * across], [0, 1, y * down]])
+        return cv2.warpAffine(image, shift, (round(self.columns * across), round(self.rows * down)))
 
     def stored_box(self, box: Box, working_shape: tuple[int, ...]) -> Box:
         """Give a box on the working image in the stored image's pixels."""
@@ -67,8 +76,9 @@ class Pose:
         down = 1 - down[::-1] if self.flipped_y else down
         if self.transposed:
             across, down = down, across
-        left, right = (round(edge * self.columns) for edge in across)
-        top, bottom = (round(edge * self.rows) for edge in down)
+        x, y, width, height = self._content
+        left, right = (x + round(edge * width) for edge in across)
+        top, bottom = (y + round(edge * height) for edge in down)
         return left, top, right - left, bottom - top
 
     def stored_point(self, point: Point, working_shape: tuple[int, ...]) -> Point:
@@ -79,7 +89,8 @@ class Pose:
         down = 1 - down if self.flipped_y else down
         if self.transposed:
             across, down = down, across
-        return across * self.columns - 0.5, down * self.rows - 0.5
+        x, y, width, height = self._content
+        return x + across * width - 0.5, y + down * height - 0.5
 
     def working_point(self, point: Point, working_shape: tuple[int, ...]) -> Point:
         """The inverse of `stored_point`."""
@@ -88,6 +99,10 @@ class Pose:
         )
         x, y = np.linalg.solve(np.stack([right - origin, below - origin], 1), point - origin)
         return float(x), float(y)
+
+    @property
+    def _content(self) -> Box:
+        return self.content or (0, 0, self.columns, self.rows)
 
     def _flip(self, image: Gray) -> Gray:
         return image[:: -1 if self.flipped_y else 1, :: -1 if self.flipped_x else 1]

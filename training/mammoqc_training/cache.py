@@ -17,6 +17,7 @@ from mammoqc.imaging.preprocessing import Case, Window
 from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc.storage import whole
 
+VERSION = 2  # raised when the reader gives other pixels or facts, so that files are read again
 # Many images say the same here, and share one string in memory.
 SHARED = ("study_instance_uid", "patient_id", "site", "device", "view")
 
@@ -81,7 +82,9 @@ class Cache:
             masks = np.unpackbits(stored["masks"], count=2 * pixels.size)
             crop = stored["crop"]
         breast, solid = masks.reshape(2, *pixels.shape) > 0
-        pose, warnings = Pose(**facts["pose"]), tuple(facts["warnings"])
+        content = facts["pose"].pop("content")
+        pose = Pose(**facts["pose"], content=content and tuple(content))
+        warnings = tuple(facts["warnings"])
         mammogram = Mammogram(entry.header, pixels, facts["spacing_mm"], pose, warnings)
         return Case(mammogram, breast, solid, Window(**facts["window"]), crop)
 
@@ -102,5 +105,5 @@ def entry_of(path: Path, key: str, facts: dict[str, Any]) -> Entry:
 
 def _key(path: Path) -> str:
     stat = path.stat()
-    identity = (str(path.resolve()), stat.st_size, stat.st_mtime_ns, preprocessing.VERSION)
+    identity = (str(path.resolve()), stat.st_size, stat.st_mtime_ns, VERSION, preprocessing.VERSION)
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]

@@ -32,6 +32,7 @@ def header_of(ds: Dataset, view: View) -> Header:
         implant_declared={"YES": True, "NO": False}.get(term(ds, "BreastImplantPresent")),
         implant_displaced=view.implant_displaced,
         partial_view=view.partial,
+        supplementary_view=view.supplementary,
         synthetic=synthetic,
         exposure_aborted=term(ds, "ExposureStatus") == "ABORTED",
         acquisition=acquisition_of(ds, synthetic=synthetic),

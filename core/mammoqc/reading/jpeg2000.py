@@ -47,6 +47,8 @@ def decode(data: bytes, layout: Layout, *, may_reduce: bool) -> tuple[Stored, in
         with contextlib.suppress(OSError):  # a tile may have fewer levels than the main header
             return _reduced(data, stream, layout, levels), 1 << levels
     stored = imagecodecs.jpeg2k_decode(data, numthreads=1)
+    if stream.signed == layout.signed and stream.precision > layout.bits_stored + layout.low_bit:
+        stored = stored.clip(layout.lowest << layout.low_bit, layout.highest << layout.low_bit)
     return stored.astype(layout.dtype, copy=False).reshape(layout.shape), 1
 
 
@@ -59,9 +61,8 @@ def _reduced(data: bytes, stream: _Stream, layout: Layout, levels: int) -> Store
         values = np.asarray(image).astype(np.int32)
     values >>= 16 - stream.precision  # Pillow scales to 16 bits, and makes signed unsigned
     values -= 1 << (stream.precision - 1) if stream.signed else 0
-    lowest = -(1 << (layout.bits_stored - 1)) if layout.signed else 0
     # The wavelet overshoots at edges, and a value past the stored bits would wrap around.
-    return values.clip(lowest, lowest + (1 << layout.bits_stored) - 1).astype(np.uint16)
+    return values.clip(layout.lowest, layout.highest).astype(np.uint16)
 
 
 def _inspect(data: bytes) -> _Stream:

@@ -57,5 +57,13 @@ class Layout:
         return (self.rows, self.columns) + ((self.samples,) if self.samples > 1 else ())
 
     @property
+    def lowest(self) -> int:
+        return -(1 << (self.bits_stored - 1)) if self.signed else 0
+
+    @property
+    def highest(self) -> int:
+        return self.lowest + (1 << self.bits_stored) - 1
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(f"u{self.bits_allocated // 8}")

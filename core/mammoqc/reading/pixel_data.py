@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import uid
 
 from mammoqc.reading import jpeg, jpeg2000, limits
+from mammoqc.reading.attributes import number
 from mammoqc.reading.container import UNDEFINED_LENGTH, Container, PixelElement
 from mammoqc.reading.layout import Layout, Stored
 from mammoqc.reading.refusal import Refusal, cut_short, wrong_size
@@ -22,6 +23,13 @@ _JPEG_2000 = (
     uid.HTJ2K,
 )
 TRANSFER_SYNTAXES = (*uid.UncompressedTransferSyntaxes, *_JPEG, *_JPEG_2000, uid.RLELossless)
+_LOSSY = (
+    uid.JPEGBaseline8Bit,
+    uid.JPEGExtended12Bit,
+    uid.JPEGLSNearLossless,
+    uid.JPEG2000,
+    uid.HTJ2K,
+)
 
 _ITEM, _END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 
@@ -30,6 +38,18 @@ def decode(
     container: Container, element: PixelElement, layout: Layout, *, may_reduce: bool
 ) -> tuple[Stored, int]:
     """The stored values (RGB if in colour), and the step at which they sample the image."""
+    stored, step = _decode(container, element, layout, may_reduce=may_reduce)
+    # A lossy codec overshoots at edges, and the overshoot outlasts a change of transfer syntax.
+    # Without loss, the bits above the stored ones may hold an overlay, and are ignored later.
+    lossy = container.syntax in _LOSSY or number(container.dataset, "LossyImageCompression", 0)
+    if lossy and not layout.signed and not layout.low_bit and stored.max() > layout.highest:
+        stored = np.minimum(stored, layout.highest)
+    return stored, step
+
+
+def _decode(
+    container: Container, element: PixelElement, layout: Layout, *, may_reduce: bool
+) -> tuple[Stored, int]:
     container.seek_pixels(element)
     if element.length != UNDEFINED_LENGTH:  # also in files decompressed but not relabelled
         return _as_rgb(_native(container, element, layout), layout), 1

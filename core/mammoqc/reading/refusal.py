@@ -9,6 +9,7 @@ from mammoqc.mammogram import Header, Unjudged
 SkipCode = Literal[
     "not_an_image",
     "other_modality",
+    "not_a_mammogram",
     "for_processing",
     "tomosynthesis",
     "multi_frame",

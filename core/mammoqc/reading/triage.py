@@ -34,6 +34,11 @@ _UNTELLING_MODALITIES = {"", "OT", "SC"}
 _RADIOGRAPHY = {"CR", "DX", "DR", "RG"}
 _BIOPSY = ("STEREO", "PREFIRE", "POSTFIRE", "POSTBIOPSY", "POSTMARKER", "TOMO_SCOUT")
 _DESCRIPTIONS = ("BodyPartExamined", "StudyDescription", "SeriesDescription", "ProtocolName")
+_DOCUMENT_CONVERSIONS = {"SD", "DRW"}  # a scanned document and a drawing; DF is a digitised film
+_OTHER_CONTENT = re.compile(
+    r"\b(MASKS?|SEGMENTATIONS?|CROPPED IMAGES?|(DOSE|EXAM) (REPORT|SUMMARY)|QUESTIONNAIRES?"
+    r"|PAPERWORK|SCANNED (DOC|FORM)\w*|TEST PATTERNS?|SMPTE|TG ?18)\b"
+)
 
 
 def check_judged(ds: Dataset, header: Header, view: View) -> None:
@@ -49,6 +54,10 @@ def check_judged(ds: Dataset, header: Header, view: View) -> None:
         raise Refusal("tomosynthesis", "Tomosynthesis is not judged.")
     if not _is_of_a_breast(ds, sop_class, view):
         raise Refusal("other_modality", f"The image is not a mammogram{_named(sop_class)}.")
+    if term(ds, "ConversionType") in _DOCUMENT_CONVERSIONS:
+        raise Refusal("not_a_mammogram", "The image is a scanned document or a drawing.")
+    if not is_from_a_detector(ds) and _OTHER_CONTENT.search(term(ds, "SeriesDescription")):
+        raise Refusal("not_a_mammogram", "The series is described as something else.")
     intent = term(ds, "PresentationIntentType").replace("_", " ")
     if sop_class in _FOR_PROCESSING or intent == "FOR PROCESSING":
         raise Refusal("for_processing", "Raw For Processing images are not judged.")
@@ -65,6 +74,12 @@ def check_judged(ds: Dataset, header: Header, view: View) -> None:
 def class_of(ds: Dataset) -> uid.UID:
     stated = identifier(ds, "SOPClassUID") or identifier(ds.file_meta, "MediaStorageSOPClassUID")
     return uid.UID(stated)
+
+
+def is_from_a_detector(ds: Dataset) -> bool:
+    """Whether the frame is a digital detector's own, and not a capture or a scan of a film."""
+    film = term(ds, "ConversionType") == "DF" or term(ds, "DetectorType") == "FILM"
+    return is_image(class_of(ds)) and "Secondary Capture" not in class_of(ds).name and not film
 
 
 def is_image(sop_class: uid.UID) -> bool:

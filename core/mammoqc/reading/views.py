@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydicom import Dataset
 
-from mammoqc.reading.attributes import items, number, term
+from mammoqc.reading.attributes import items, number, term, texts
 
-# Context groups 4014 and 4015: the SNOMED CT code, then those of the SRT and SNM3 schemes.
+# Context group 4014: the SNOMED CT code, then those of the SRT and SNM3 schemes.
 VIEW_CODES = {
     "CC": ("399162004", "R-10242"),
     "MLO": ("399368009", "R-10226"),
@@ -23,14 +23,48 @@ VIEW_CODES = {
     "XCCM": ("399101009", "R-1024B", "Y-X1771"),
     "SPECIMEN": ("127457009", "G-8310"),
 }
-IMPLANT_DISPLACED = frozenset({"399209000", "R-102D5"})
-MAGNIFICATION = frozenset({"399163009", "R-102D6"})
-# Cleavage and axillary-tail views are coded as a CC or MLO with one of these modifiers.
-REGIONAL = frozenset({"399161006", "R-102D2", "399011000", "R-102D1"})
-SPOT = frozenset({"399055006", "R-102D7"})
+# Context group 4015, by the abbreviation that each modifier has in a label such as "RMLOID".
+MODIFIER_CODES = {
+    "S": ("399055006", "R-102D7"),  # spot compression
+    "M": ("399163009", "R-102D6"),  # magnification
+    "ID": ("399209000", "R-102D5"),  # implant displaced
+    "AC": ("441752004", "P2-00161"),  # anterior compression
+    "AT": ("399011000", "R-102D1"),  # axillary tail
+    "AX": ("442580003", "R-40AB2"),  # axillary tissue
+    "CV": ("399161006", "R-102D2"),  # cleavage
+    "IMF": ("442593008", "R-40ABE"),  # inframammary fold
+    "NP": ("442581004", "R-40AB3"),  # nipple in profile
+    "RI": ("414493004", "R-102CA"),  # rolled inferior, lateral, medial and superior
+    "RL": ("399197002", "R-102D3"),
+    "RM": ("399226006", "R-102D4"),
+    "RS": ("415670009", "R-102C9"),
+    "TAN": ("399110001", "R-102C2"),  # tangential
+}
+_SUPPLEMENTARY = MODIFIER_CODES.keys() - {"S", "M", "ID"}
+# Modifiers in words. No letter may stand next to one, so "IMAGING" is no magnification.
+_MODIFIER_WORDS = {
+    "S": r"(MAG)?SPO?T(MAG|COMP\w*)?|CONED?|FOCAL COMP\w*|ZIELAUFN\w*",
+    "M": r"MAG(N|S|VIEWS?|STAND)?|MAGNIF\w*|MAG(CC|ML|LM)O?|VERGR\w*|AGRANDI\w*|INGRANDI\w*",
+    "ID": r"IMPLANTS? DISPLACED|EKLUND",
+    "AC": r"ANTERIOR COMP\w*",
+    "AT": r"AXILLARY TAIL|CLEOPATRA",
+    "AX": r"AXILLA|AXILLARY TISSUE",
+    "CV": r"CLEAVAGE",
+    "IMF": r"IMF|INFRA ?MAMMARY",
+    "NP": r"NIPPLE (IN )?PROFILE",
+    "RL": r"ROLLED",
+    "TAN": r"TANGENTIAL",
+}
+_BIOPSY_WORDS = r"STEREO(TA\w*)?|(PRE|POST) ?FIRE"
+_BIOPSY_PADDLES = r"BIOPSY|STEREO\w*|LOC|LOCALI[SZ]\w*|PERF|PERFORATED"
+_SPECIMEN_WORDS = r"SPECIMENS?|PR(Ä|AE|A)PARAT\w*"
 
 _CONTACT_MAGNIFICATION = 1.3  # contact views state up to 1.1, magnification stands 1.5 or more
-_LABEL = re.compile(rf"\b([LR])??\s?({'|'.join(VIEW_CODES)}|AT|CV)\s?(ID)?\b")
+_SUFFIX = "|".join(sorted(_SUPPLEMENTARY | {"ID"}))
+_LABEL = re.compile(
+    rf"\b(?P<side>[LR])??\s?(?P<prefix>SM|MS|S|M)??(?P<view>{'|'.join(VIEW_CODES)}|AT|CV|TAN)"
+    rf"(?P<suffix>(?:\s?(?:{_SUFFIX}))*)\b"
+)
 _LABEL_SOURCES = (
     "ViewPosition",
     "AcquisitionDeviceProcessingDescription",  # Fuji
@@ -38,53 +72,87 @@ _LABEL_SOURCES = (
     "PatientOrientation",  # CBIS-DDSM
 )
 
+Special = Literal["spot compression", "magnification", "biopsy", "specimen"]
+
 
 @dataclass(frozen=True)
 class View:
     name: str | None
     laterality: Literal["L", "R"] | None
     implant_displaced: bool
-    partial: bool
-    special: Literal["spot compression", "magnification", "specimen"] | None
+    supplementary: bool  # taken in addition to a standard view, to show one region better
+    partial: bool  # supplementary, or one tile of a breast that is larger than the detector
+    special: Special | None
 
 
 def view_of(ds: Dataset) -> View:
     coded = items(ds, "ViewCodeSequence")[:1]
-    codes = {
-        term(code, "CodeValue")
-        for code in coded
-        + [m for owner in (*coded, ds) for m in items(owner, "ViewModifierCodeSequence")]
-    }
-    side, labelled, displaced = _label(ds)
+    coded += [m for owner in (*coded, ds) for m in items(owner, "ViewModifierCodeSequence")]
+    codes = {term(code, "CodeValue") for code in coded}
+    descriptions = _descriptions(ds)
+    labels = [label for keyword, words in descriptions.items() for label in _labels(keyword, words)]
+    side, labelled = labels[0].group("side", "view") if labels else (None, None)
     name = next((name for name, known in VIEW_CODES.items() if codes & set(known)), labelled)
-    paddle = term(ds, "PaddleDescription").replace("_", " ")
-    factor = number(ds, "EstimatedRadiographicMagnificationFactor", 1)
-    on_a_stand = _CONTACT_MAGNIFICATION < factor < 3
 
-    special: Literal["spot compression", "magnification", "specimen"] | None = None
-    if name == "SPECIMEN":
-        special = "specimen"
-    elif codes & SPOT or "SPOT" in paddle:
-        special = "spot compression"
-    elif codes & MAGNIFICATION or re.search(r"(?<![A-Z])MAG", paddle) or on_a_stand:
-        special = "magnification"
+    # A maker's private code still has a meaning in words.
+    words = " / ".join([*descriptions.values(), *(_words(code, "CodeMeaning") for code in coded)])
+    modifiers = {short for short, known in MODIFIER_CODES.items() if codes & set(known)}
+    modifiers |= {short for short, pattern in _MODIFIER_WORDS.items() if _says(words, pattern)}
+    for label in labels:
+        modifiers |= {
+            *(label["prefix"] or ""),
+            *re.findall(_SUFFIX, label["suffix"]),
+            label["view"],
+        }
+    supplementary = bool(modifiers & _SUPPLEMENTARY)
+    tile = term(ds, "PartialView") == "YES" or bool(items(ds, "PartialViewCodeSequence"))
     return View(
         name=name,
         laterality="L" if side == "L" else "R" if side == "R" else None,
-        implant_displaced=bool(displaced or codes & IMPLANT_DISPLACED),
-        partial=term(ds, "PartialView") == "YES"
-        or bool(items(ds, "PartialViewCodeSequence") or codes & REGIONAL),
-        special=special,
+        implant_displaced="ID" in modifiers,
+        supplementary=supplementary,
+        partial=supplementary or tile,
+        special="specimen" if name == "SPECIMEN" else _special(ds, modifiers, words),
     )
 
 
-def _label(ds: Dataset) -> tuple[str | None, str | None, str | None]:
-    """The side, view and implant-displaced mark of a label such as "R MLOID"."""
-    for keyword in _LABEL_SOURCES:
-        found = _LABEL.findall(term(ds, keyword).replace("_", " "))
-        if keyword != "ViewPosition":  # in free text these are more often other words
-            found = [label for label in found if label[1] not in ("AT", "CV", "ISO")]
-        if len(found) == 1:  # "CC and MLO" describes the series, not the image
-            side, view, displaced = found[0]
-            return side, view, displaced
-    return None, None, None
+def _special(ds: Dataset, modifiers: set[str], words: str) -> Special | None:
+    paddle = _words(ds, "PaddleDescription")
+    factor = number(ds, "EstimatedRadiographicMagnificationFactor", 1)
+    subject = [words, _words(ds, "BodyPartExamined"), *texts(ds, "ImageType")]
+    if _says(" / ".join(subject), _SPECIMEN_WORDS):
+        return "specimen"
+    if "S" in modifiers or "SPOT" in paddle or _says(paddle, _MODIFIER_WORDS["S"]):
+        return "spot compression"
+    if "M" in modifiers or _says(paddle, r"MAG\w*") or _CONTACT_MAGNIFICATION < factor < 3:
+        return "magnification"
+    return "biopsy" if _says(words, _BIOPSY_WORDS) or _says(paddle, _BIOPSY_PADDLES) else None
+
+
+def _descriptions(ds: Dataset) -> dict[str, str]:
+    """The texts about this one image. "CC and MLO with spot" describes a whole examination."""
+    found = {keyword: _words(ds, keyword) for keyword in (*_LABEL_SOURCES, "ProtocolName")}
+    if not _labels("ProtocolName", found["ProtocolName"]):
+        del found["ProtocolName"]
+    return {keyword: words for keyword, words in found.items() if len(_labels(keyword, words)) < 2}
+
+
+def _labels(keyword: str, words: str) -> list[re.Match[str]]:
+    """Labels such as "R MLOID". In free text, some are more often other words, and are left out."""
+    found = list(_LABEL.finditer(words))
+    if keyword == "ViewPosition":
+        return found
+    return [
+        label
+        for label in found
+        if label["view"] not in ("AT", "CV", "ISO", "TAN") and label[0].strip() != "SML"
+    ]
+
+
+def _words(ds: Dataset, keyword: str) -> str:
+    return re.sub(r"[-_]", " ", term(ds, keyword))
+
+
+def _says(words: str, pattern: str) -> bool:
+    """Whether the words stand in the text, and are not denied as in "NON MAG"."""
+    return bool(re.search(rf"(?<![A-Z])(?<!\bNO )(?<!\bNON )({pattern})(?![A-Z])", words))

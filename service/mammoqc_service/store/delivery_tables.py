@@ -12,7 +12,7 @@ details = sa.Table(
     image_key(),
     sa.Column("accession_number", sa.Text),
     sa.Column("sop_class_uid", sa.Text),
-    sa.Column("variant", sa.Text),  # standard, implant_displaced, partial_view or synthetic
+    sa.Column("variant", sa.Text),  # "standard", or a Header flag such as "partial_view"
     sa.Column("audience", sa.JSON(none_as_null=True)),  # for each kind of delivery, who gets it
     # These two only if an archive is in the audience: see `store.patients`.
     sa.Column("patient_key", sa.Text),

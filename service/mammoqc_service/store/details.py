@@ -90,5 +90,5 @@ def _older(ds: Dataset, days: float | None) -> bool:
 
 
 def _variant(header: Header) -> str:
-    special = ("implant_displaced", "partial_view", "synthetic")
+    special = ("supplementary_view", "implant_displaced", "partial_view", "synthetic")
     return next((name for name in special if getattr(header, name)), "standard")

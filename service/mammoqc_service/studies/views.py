@@ -10,10 +10,11 @@ STANDARD = ("RCC", "LCC", "RMLO", "LMLO")
 
 def missing(members: Sequence[Member]) -> list[str] | None:
     """None if it cannot be told: there is no mammogram, or an unlabelled one may fill the gap."""
-    shown = [m for m in members if m.status != "skipped" or m.reason_code == "tomosynthesis"]
+    images = [m for m in members if m.status != "skipped" or m.reason_code == "tomosynthesis"]
+    shown = [m for m in images if m.variant != "supplementary_view"]
     absent = [view for view in STANDARD if view not in map(_name, shown)]
     unlabelled = any(_name(m) is None for m in shown)
-    return None if not shown or (absent and unlabelled) else absent
+    return None if not images or (absent and unlabelled) else absent
 
 
 def repeated(members: Sequence[Member]) -> list[str] | None:
@@ -25,7 +26,8 @@ def repeated(members: Sequence[Member]) -> list[str] | None:
     by_view = Counter(map(_name, exposures))
     if any(m.variant is None and _name(m) in STANDARD and by_view[_name(m)] > 1 for m in exposures):
         return None
-    alike = Counter((_name(m), m.variant) for m in exposures if m.variant != "partial_view")
+    whole = [m for m in exposures if m.variant not in ("partial_view", "supplementary_view")]
+    alike = Counter((_name(m), m.variant) for m in whole)
     twice = {name for (name, _), count in alike.items() if count > 1}
     return [view for view in STANDARD if view in twice]
 

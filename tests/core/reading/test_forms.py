@@ -36,6 +36,29 @@ def test_lossy_forms_are_close(tmp_path, breast):
         assert difference(path, breast).mean() < 0.5, name
 
 
+@pytest.mark.parametrize("codec", ["jpeg", "jpeg-ls", "jpeg 2000", "signed", "ht", "decompressed"])
+def test_overshoot_of_the_stored_bits_is_clipped(tmp_path, breast, codec):
+    """10 bits in a deeper lossy stream, with air at the top of the range."""
+    offset = 512 * (codec == "signed")
+    stored = (1023 - offset - np.rint(breast / 255 * 1023)).astype("i2" if offset else "u2")
+    ds = dataset(
+        stored, BitsStored=10, PhotometricInterpretation="MONOCHROME1", WindowCenter=512 - offset
+    )
+    over = stored + (breast == 0)  # whatever this version of the codec does
+    syntax, stream = {
+        "jpeg": (uid.JPEGExtended12Bit, imagecodecs.jpeg8_encode),
+        "jpeg-ls": (uid.JPEGLSNearLossless, imagecodecs.jpegls_encode),
+        "ht": (uid.HTJ2K, imagecodecs.htj2k_encode),
+    }.get(codec, (uid.JPEG2000, imagecodecs.jpeg2k_encode))
+    if codec == "decompressed":
+        ds.PixelData, ds.LossyImageCompression = over.tobytes(), "01"
+        path = save(tmp_path / "a", ds)
+    else:
+        options = {"level": 65, "bitspersample": 12} if codec == "jpeg" else {}
+        path = compressed(tmp_path / "a", ds, syntax, stream(over, **options))
+    assert difference(path, breast).max() < 16  # wrapped air would differ by 255
+
+
 @pytest.mark.parametrize("command", [["dcmconv", "+tb"], ["dcmcrle"], ["dcmcjpls"], ["dcmcjpeg"]])
 @pytest.mark.parametrize("kind", ["odd 8-bit", "signed", "rgb", "planar rgb"])
 def test_other_layouts_in_each_codec(tmp_path, command, kind):

@@ -55,6 +55,8 @@ def modified(*modifier):
         (modified("R-102D5", "", "SRT"), "implant_displaced", True),
         ({"ViewPosition": "MLOID"}, "implant_displaced", True),
         ({"PartialView": "YES"}, "partial_view", True),
+        ({"PartialView": "YES"}, "supplementary_view", False),
+        ({"ViewPosition": "AT"}, "partial_view", True),
         ({"PartialView": "NO"}, "partial_view", False),
         (typed("TOMOSYNTHESIS", "GENERATED_2D"), "synthetic", True),
         (CAPTURE | {"SeriesDescription": "L MLO C-View"}, "synthetic", True),
@@ -73,12 +75,74 @@ def test_the_codes_are_those_of_the_standard():
     assert standard <= {known[0] for known in views.VIEW_CODES.values()}
     for current, retired, *_ in views.VIEW_CODES.values():
         assert mapping["SCT"][current] == retired
-    for known, concept in [
-        (views.SPOT, codes.cid4015.SpotCompression),
-        (views.MAGNIFICATION, codes.cid4015.Magnification),
-        (views.IMPLANT_DISPLACED, codes.cid4015.ImplantDisplaced),
-    ]:
-        assert known == {concept.value, mapping["SCT"][concept.value]}
+    modifiers = {(c.value, mapping["SCT"][c.value]) for c in codes.cid4015.concepts.values()}
+    assert set(views.MODIFIER_CODES.values()) == modifiers
+
+
+@pytest.mark.parametrize("concept", codes.cid4015.concepts.values(), ids=lambda c: c.meaning)
+def test_every_modifier_is_known_by_either_code_and_by_its_meaning(file_of, concept):
+    forms = [(concept.value,), (mapping["SCT"][concept.value], "", "SRT"), ("7", concept.meaning)]
+    for form in forms:
+        found = read_header(file_of(**modified(*form)))
+        if concept.meaning in ("Spot Compression", "Magnification"):
+            assert found.reason_code == "not_screening_view"
+        else:
+            displaced = concept.meaning == "Implant Displaced"
+            assert (found.view, found.implant_displaced) == ("MLO", displaced)
+            assert found.partial_view == found.supplementary_view == (not displaced)
+
+
+@pytest.mark.parametrize(
+    ("label", "side", "view", "supplementary"),
+    [
+        ("LMLO", "L", "MLO", False),
+        ("LML", "L", "ML", False),
+        ("RLM", "R", "LM", False),
+        ("RSIO", "R", "SIO", False),
+        ("LMLOIMF", "L", "MLO", True),
+        ("R CC RL", "R", "CC", True),
+        ("RCCRM", "R", "CC", True),
+        ("L_MLO_NP", "L", "MLO", True),
+        ("L MLO axillary tail", "L", "MLO", True),
+        ("R CC nipple in profile", "R", "CC", True),
+    ],
+)
+def test_labels(file_of, label, side, view, supplementary):
+    found = read_header(file_of(**STRIPPED, SeriesDescription=label))
+    assert (found.laterality, found.view, found.supplementary_view) == (side, view, supplementary)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "values"),
+    [
+        ("PaddleDescription", "7.5CM SPTMAG|SPT_10|MagSpot|10cmSpot|10CM PERF LOC|Biopsy"),
+        ("ViewPosition", "CC SPOT|SPOT|MAG|MLO_MAG|RMCC|LSMLO|SCC|RMML|LSMCC|SPECIMEN"),
+        ("SeriesDescription", "L CC SPOT MAG|R MCC|LSCC|Mag1.8 R ML|Magnified|Coned view|Stereo"),
+        ("SeriesDescription", "Vergrößerung|Agrandissement|Specimen|Präparat"),
+        ("AcquisitionDeviceProcessingDescription", "R MAMMOGRAPHY,CC SPOT"),
+        ("ProtocolName", "L CC Mag"),
+        ("BodyPartExamined", "SPECIMEN"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_spellings_of_special_views(file_of, keyword, values):
+    for value in values.split("|"):
+        assert read_header(file_of(**{keyword: value})).reason_code == "not_screening_view", value
+
+
+@pytest.mark.parametrize(
+    ("keyword", "values"),
+    [
+        ("PaddleDescription", "18X24 SML|24X29 FAST|SMALL BREAST|LOCKED"),
+        ("SeriesDescription", "Imaging Magdeburg|L CC non-mag|CC and MLO, spot if needed|SML"),
+        ("SeriesDescription", "full mammogram images|Screening at the van|MAMMOGRAM"),
+        ("ProtocolName", "Diagnostic with spot and mag"),
+        ("StudyDescription", "MAMMO SPOT MAG"),
+    ],
+)
+def test_words_that_declare_no_special_view(file_of, keyword, values):
+    for value in values.split("|"):
+        assert not read_header(file_of(**{keyword: value})).partial_view, value
 
 
 @pytest.mark.parametrize(
@@ -105,6 +169,10 @@ def test_the_codes_are_those_of_the_standard():
         ({"EstimatedRadiographicMagnificationFactor": 1.8}, "not_screening_view"),
         ({"ViewCodeSequence": [code("127457009")]}, "not_screening_view"),
         ({"QualityControlImage": "YES"}, "not_screening_view"),
+        (CAPTURE | {"ConversionType": "SD"}, "not_a_mammogram"),
+        (CAPTURE | {"ConversionType": "DRW", "Modality": "OT"}, "not_a_mammogram"),
+        (CAPTURE | {"SeriesDescription": "ROI mask images"}, "not_a_mammogram"),
+        (CAPTURE | {"SeriesDescription": "Dose Report"}, "not_a_mammogram"),
         (CAPTURE | {"Manufacturer": "mammoqc"}, "own_result"),
         ({"SOPClassUID": uid.MammographyCADSRStorage}, "not_an_image"),
     ],
@@ -124,6 +192,8 @@ def test_skipped_from_the_header(file_of, attributes, reason_code):
         DX,
         DX | {"Modality": "CR", "BodyPartExamined": "BREAST"},
         STRIPPED | CAPTURE | {"Modality": "OT"},
+        CAPTURE | {"ConversionType": "DF"},
+        CAPTURE | {"ConversionType": "WSD", "ImageType": ["DERIVED", "SECONDARY", "SCREEN SAVE"]},
         TOMO | typed("TOMOSYNTHESIS", "GENERATED_2D"),
         typed("TOMO_2D") | {"SeriesDescription": "L MLO Tomo"},
         typed("POST_CONTRAST", "", "LOW_ENERGY"),
