@@ -5,6 +5,7 @@ import stat
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,6 +39,7 @@ def read(path: Path) -> Mammogram | Unjudged:
     except Refusal as refusal:
         return refusal.unjudged(header)
     pose, conflicts = find_pose(frame)
+    pose = replace(pose, content=frame.content)
     return Mammogram(
         header,
         pose.apply(frame.pixels),

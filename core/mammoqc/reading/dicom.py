@@ -1,15 +1,18 @@
 """A DICOM file, from its header to its Frame."""
 
 import os
+from dataclasses import replace
 from typing import BinaryIO
 
 from pydicom import Dataset
 
 from mammoqc.arrays import Gray
+from mammoqc.mammogram import Box
 from mammoqc.reading import colour, limits, pixel_data, triage
 from mammoqc.reading.attributes import holder, numbers, term, texts
 from mammoqc.reading.container import Container, PixelElement
 from mammoqc.reading.facts import header_of
+from mammoqc.reading.field import Field
 from mammoqc.reading.frame import Frame, working_shape
 from mammoqc.reading.greyscale import Greyscale
 from mammoqc.reading.layout import Layout
@@ -61,18 +64,22 @@ class DicomFile:
         stored, step = pixel_data.decode(self._container, element, layout, may_reduce=may_reduce)
         if layout.samples > 1:
             stored = colour.to_grey(stored)
-        full_shape = layout.rows, layout.columns
         aspect, longer_side_mm, warnings = _geometry(ds, layout)
-        shape = working_shape(layout.rows * aspect, layout.columns)
+        longer_side = max(layout.rows * aspect, layout.columns)
+        column_mm = longer_side_mm and longer_side_mm / longer_side
+        field = Field(ds, stored, step, aspect, column_mm)
 
         # The table comes before the averaging, so that the file equals its export as displayed.
-        def shrunk(grey: Gray) -> Gray:
-            return resample(grey, shape, step=step, full_shape=full_shape)
+        def shown(*, inverted: bool, padded: bool = True) -> tuple[Gray, Gray, Box]:
+            grey = greyscale.render(field.stored, inverted=inverted, padded=padded)
+            fine, (x, y, width, height) = field.without_margins(grey)
+            width, height = min(width, layout.columns - x), min(height, layout.rows - y)
+            shape = working_shape(height * aspect, width)
+            pixels = resample(fine, shape, step=step, full_shape=(height, width))
+            return pixels, fine, (x, y, width, height)
 
         if inverted is None:
-            inverted = looks_inverted(
-                shrunk(greyscale.render(stored, inverted=False, padded=False))
-            )
+            inverted = looks_inverted(shown(inverted=False, padded=False)[0])
             if inverted:
                 warnings.append("The header leaves the polarity open; the image was inverted.")
         if not greyscale.has_voi and layout.bits_stored > 8:
@@ -80,8 +87,14 @@ class DicomFile:
         directions = tuple(value.upper() for value in texts(ds, "PatientOrientation"))
         if "CC" in (self.header.view or ""):  # seen from above, no edge points to head or foot
             directions = tuple(value.replace("F", "").replace("H", "") for value in directions)
-        fine = greyscale.render(stored, inverted=inverted)
-        return Frame(shrunk(fine), full_shape, longer_side_mm, directions, (*warnings,), fine)
+        pixels, fine, content = shown(inverted=inverted)
+        frame = Frame(
+            pixels, (layout.rows, layout.columns), longer_side_mm, directions, (*warnings,), fine
+        )
+        if content == (0, 0, layout.columns, layout.rows):
+            return frame
+        kept_mm = column_mm and column_mm * max(content[3] * aspect, content[2])
+        return replace(frame, longer_side_mm=kept_mm, content=content)
 
 
 def _declared_inverted(ds: Dataset, layout: Layout) -> bool | None:

@@ -10,8 +10,10 @@ from mammoqc.arrays import Gray
 from mammoqc.mammogram import Header
 from mammoqc.reading import colour, jpeg, limits
 from mammoqc.reading.frame import Frame, working_shape
-from mammoqc.reading.greyscale import look_up, nominal_level, to_bytes
+from mammoqc.reading.greyscale import look_up, to_bytes
+from mammoqc.reading.margins import cut, find_content
 from mammoqc.reading.polarity import looks_inverted
+from mammoqc.reading.ranges import as_whole_numbers, nominal_level
 from mammoqc.reading.refusal import Refusal, cut_short
 from mammoqc.reading.resample import resample
 
@@ -44,14 +46,20 @@ class ExportFile:
             if "truncated" in str(error).lower():  # Pillow has no class for it
                 raise cut_short() from None
             raise
-        rows, columns = grey.shape
-        pixels = resample(grey, working_shape(rows, columns))
-        if not looks_inverted(pixels):
-            return Frame(pixels, (rows, columns), fine=grey)
-        grey = ~grey
-        pixels = resample(grey, working_shape(rows, columns))  # anew, so that halves round alike
-        warning = "The background is bright, so the image was inverted."
-        return Frame(pixels, (rows, columns), warnings=(warning,), fine=grey)
+        content = find_content(grey)
+        fine, warnings = cut(grey, content), []
+        pixels = resample(fine, working_shape(*fine.shape))
+        if looks_inverted(pixels):
+            fine = ~fine
+            pixels = resample(fine, working_shape(*fine.shape))  # anew, so that halves round alike
+            warnings.append("The background is bright, so the image was inverted.")
+        return Frame(
+            pixels,
+            (grey.shape[0], grey.shape[1]),
+            warnings=tuple(warnings),
+            fine=fine,
+            content=None if fine.shape == grey.shape else content,
+        )
 
     def _grey(self, image: Image.Image) -> Gray:
         match getattr(image, "tile", None):
@@ -77,6 +85,8 @@ class ExportFile:
         if len(data := self._file.read(size)) < size:
             raise cut_short()
         values = np.frombuffer(data, dtype).reshape(image.height, image.width).astype(np.uint16)
+        if maximum == 0xFFFF:  # what most writers state for any depth over 8 bits
+            return _deep_grey(values)
         return look_up(values, to_bytes(np.arange(1 << 16) / maximum))
 
     def _check_jpeg_complete(self, image: Image.Image) -> None:
@@ -100,13 +110,11 @@ def _is_stack(image: Image.Image) -> bool:
 
 
 def _deep_grey(values: Gray) -> Gray:
+    if values.dtype.kind == "f":
+        values = as_whole_numbers(values)
     lowest, highest = values.min(), values.max()
-    if values.dtype.kind == "f" and 0 <= lowest <= highest <= 1:
-        return to_bytes(values)
     if not (0 <= lowest <= highest < 1 << 16 or -(1 << 15) <= lowest <= highest < 1 << 15):
         raise Refusal("unsupported_encoding", "The pixel values do not fit in 16 bits.")
     patterns = np.arange(1 << 16, dtype=np.uint16)
     meant = (patterns.view(np.int16) if lowest < 0 else patterns).astype(np.int32)
-    whole = np.rint(values).astype(np.int32) if values.dtype.kind == "f" else values
-    table = to_bytes(nominal_level(meant, lowest, highest))
-    return look_up(whole.astype(np.uint16, copy=False), table)
+    return look_up(values.astype(np.uint16, copy=False), to_bytes(nominal_level(meant, values)))

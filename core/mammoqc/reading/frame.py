@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mammoqc.arrays import Gray
-from mammoqc.mammogram import WORKING_SIZE
+from mammoqc.mammogram import WORKING_SIZE, Box
 from mammoqc.reading.resample import Shape
 
 
@@ -15,6 +15,7 @@ class Frame:
     directions: tuple[str, ...] = ()  # PatientOrientation: towards the right, then the bottom
     warnings: tuple[str, ...] = ()
     fine: Gray | None = None  # what `pixels` shows, at the resolution at which it was decoded
+    content: Box | None = None  # what `pixels` shows of the stored image, if margins were cut off
 
 
 def working_shape(height: float, width: float) -> Shape:

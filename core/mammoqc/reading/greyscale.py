@@ -10,8 +10,7 @@ from pydicom import Dataset
 from mammoqc.arrays import Floats, Gray, Mask
 from mammoqc.reading.attributes import holder, items, number, numbers, term
 from mammoqc.reading.layout import Layout, Stored
-
-_USUAL_DEPTHS = (8, 10, 12, 14, 16)
+from mammoqc.reading.ranges import nominal_level, sample_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class Greyscale:
     padding: Mask
     level: Floats | None  # from 0 to 1; None if only the pixels can tell the range
     has_voi: bool
+    least_bits: int  # of a range that is told from the pixels
 
     @classmethod
     def of(cls, ds: Dataset, layout: Layout, *, little_endian: bool) -> Self:
@@ -35,9 +35,11 @@ class Greyscale:
         modality = _modality(holder(ds, "PixelValueTransformationSequence"), values, little_endian)
         level = _voi(holder(ds, "FrameVOILUTSequence"), modality, little_endian)
         has_voi = level is not None
-        if level is None and (bits < 16 or items(ds, "ModalityLUTSequence")):
+        # Many files of 14 or 16 bits hold only 12.
+        rising = bool(modality[values.argmax()] > modality[values.argmin()])
+        if level is None and (bits <= 12 or not rising or items(ds, "ModalityLUTSequence")):
             level = (modality - modality.min()) / (np.ptp(modality) or 1)
-        return cls(values, padding, level, has_voi)
+        return cls(values, padding, level, has_voi, least_bits=8 if bits == 16 else 12)
 
     def allows_smoothing(self, *, inverted: bool) -> bool:
         """Whether stored values may be averaged before the table is applied.
@@ -53,23 +55,13 @@ class Greyscale:
     def render(self, stored: Stored, *, inverted: bool, padded: bool = True) -> Gray:
         level = self.level
         if level is None:
-            present = np.zeros_like(self.padding)
-            present[stored] = True
-            used = self.values[present & ~self.padding]
-            level = nominal_level(self.values, used.min(initial=0), used.max(initial=0))
+            patterns = sample_of(stored).astype(np.intp) % len(self.values)
+            used = self.values[patterns[~self.padding[patterns]]]
+            level = nominal_level(self.values, used, self.least_bits)
         table = to_bytes(1 - level if inverted else level)
         if padded:
             table[self.padding] = 0
         return look_up(stored, table)
-
-
-def nominal_level(values: Floats, lowest: float, highest: float) -> Floats:
-    """Scale by the least usual bit depth that holds the range, which keeps dark images dark."""
-    for bits in _USUAL_DEPTHS:
-        floor = -(1 << (bits - 1)) if lowest < 0 else 0
-        if floor <= lowest and highest < floor + (1 << bits):
-            break
-    return np.asarray((values - floor) / ((1 << bits) - 1))
 
 
 def to_bytes(level: Floats) -> Gray:

@@ -19,9 +19,13 @@ def check_size(rows: int, columns: int, file_bytes: int) -> None:
     if rows * columns > PIXELS:
         raise Refusal("too_large", f"The image has more than {PIXELS:,} pixels.")
     check_bytes(file_bytes)
-    shorter, longer = sorted((rows, columns))
-    if shorter < MIN_SIDE or longer > MAX_ELONGATION * shorter:
+    if is_too_small(rows, columns):
         raise Refusal("too_small", f"{columns} x {rows} pixels is too small or narrow to judge.")
+
+
+def is_too_small(rows: int, columns: int) -> bool:
+    shorter, longer = sorted((rows, columns))
+    return shorter < MIN_SIDE or longer > MAX_ELONGATION * shorter
 
 
 def check_bytes(count: int) -> None:
