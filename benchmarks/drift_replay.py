@@ -21,7 +21,7 @@ import mammoqc
 from mammoqc.calibration.profile import profile, signals
 from mammoqc.calibration.scoring import Device
 from mammoqc.reading import read
-from mammoqc_service.drift.tracker import Sample, Tracker
+from mammoqc_service.drift.tracker import ImageSignals, Tracker
 
 CHANGED, LEAST_UNCHANGED = 200, 80
 GREY = np.arange(256.0)
@@ -50,7 +50,7 @@ def measure(model, archive, rows, change, cache):
 
     def sample(row, found):
         vectors = signals(*(np.float32(found[name]) for name in ("levels", "features")))
-        return found["device"], Sample(0, row["patient"], model.id, found["score"], **vectors)
+        return found["device"], ImageSignals(0, row["patient"], model.id, found["score"], **vectors)
 
     return {row["path"]: sample(row, known[row["path"]]) for row in rows}
 

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from mammoqc_service.review import overview, worklist
-from mammoqc_service.review.worklist import Filters
+from mammoqc_service.review.worklist import WorklistFilters
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database, Transaction
 from mammoqc_service.store.migrations import migrate
@@ -27,15 +27,17 @@ from testkit.verdicts import PASSED, flagged
 PER_DAY = 1100
 NOW = datetime.now(UTC)
 LISTS = {
-    "Open flags": Filters(state="open"),
-    "Open flags of a device": Filters(state="open", device="device-7"),
-    "Confirmed, of a site, a month ago": Filters(
+    "Open flags": WorklistFilters(state="open"),
+    "Open flags of a device": WorklistFilters(state="open", device="device-7"),
+    "Confirmed, of a site, a month ago": WorklistFilters(
         state="outlier", site="site-2", until=NOW - timedelta(days=30)
     ),
-    "Passed, of a site": Filters("passed", site="site-2"),
-    "Failed, of a site (none)": Filters("failed", site="site-2"),
-    "Flags of a category (none)": Filters(category="paddle"),
-    "A site with another's device (none)": Filters("passed", site="site-2", device="device-0"),
+    "Passed, of a site": WorklistFilters(show="passed", site="site-2"),
+    "Failed, of a site (none)": WorklistFilters(show="failed", site="site-2"),
+    "Flags of a category (none)": WorklistFilters(category="paddle"),
+    "A site with another's device (none)": WorklistFilters(
+        show="passed", site="site-2", device="device-0"
+    ),
 }
 OVERVIEWS = {"Overview of 90 days": NOW.date() - timedelta(days=89), "Overview of all time": None}
 
@@ -78,7 +80,7 @@ def fill(tx: Transaction, count: int) -> None:
         tx.connection.exec_driver_sql("ANALYZE")
 
 
-def first_page(tx: Transaction, filters: Filters) -> None:
+def first_page(tx: Transaction, filters: WorklistFilters) -> None:
     worklist.entries(tx, worklist.page(tx, filters, None, 48)[0], notes=True)
     worklist.waiting(tx)
 

@@ -11,14 +11,18 @@ from pydicom import uid
 
 from mammoqc.reading import read_header
 from mammoqc.result import Hint, Result
-from mammoqc_service.delivery.courier import Courier
-from mammoqc_service.intake import Incoming, Origin
-from mammoqc_service.store import destinations, jobs, results, retention
+from mammoqc_service.delivery import destinations
+from mammoqc_service.delivery.sender import Sender
+from mammoqc_service.delivery.tables import outbox
+from mammoqc_service.pipeline import closing as study_closing
+from mammoqc_service.pipeline import recording, retention
+from mammoqc_service.pipeline.intake import Incoming, Origin
+from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.store import jobs
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
-from mammoqc_service.store.delivery_tables import outbox
 from mammoqc_service.store.jobs import Priority
-from mammoqc_service.studies import closing as study_closing
+from mammoqc_service.store.results import Pictures
 from mammoqc_service.studies.summary import summarise
 from testkit.images import phantom
 from testkit.senders import image, to_bytes
@@ -30,7 +34,7 @@ BOX = (20, 60, 100, 120)
 def _pictures():
     preview = cv2.imencode(".jpg", phantom(0))[1].tobytes()
     heat = cv2.imencode(".png", phantom(0, shape=(80, 64)) // 4)[1].tobytes()
-    return results.Pictures(320, 256, preview, heat)
+    return Pictures(320, 256, preview, heat)
 
 
 def scored(*categories, confidence=0.9, model="model-1", box=BOX):
@@ -41,11 +45,11 @@ def scored(*categories, confidence=0.9, model="model-1", box=BOX):
     ]
     scores = {"score": 3.25 if hints else 0.5, "threshold": 1.7, "flagged": bool(hints)}
     result = Result(status="scored", hints=hints, model=model, **scores)
-    return results.Verdict(result, pictures=_pictures())
+    return ScoredImage(result, pictures=_pictures())
 
 
 PASSED, FAULTY = scored(), scored("improper_placement")
-FAILED = results.Verdict(Result(status="failed", reason_code="truncated", reason="It is cut."))
+FAILED = ScoredImage(Result(status="failed", reason_code="truncated", reason="It is cut."))
 SKIPPED = None  # for an image that its header rules out
 
 
@@ -56,7 +60,7 @@ class Bench:
         self.intake, self.storage, self.database = intake, intake.storage, intake.storage.database
         self.study, self.stop = study or uid.generate_uid(), threading.Event()
         names = self.storage.settings.destinations
-        self.couriers = [Courier(name, self.storage, self.stop) for name in names]
+        self.senders = [Sender(name, self.storage, self.stop) for name in names]
 
     def image(self, view="LMLO", **attributes):
         labels = {"ImageLaterality": view[0], "ViewPosition": view[1:]}
@@ -67,19 +71,19 @@ class Bench:
             incoming.write(ds if isinstance(ds, bytes) else to_bytes(ds))
             return self.intake.accept(incoming, Origin("dicom", Actor("ae:PACS"), priority))
 
-    def score(self, verdict):
+    def score(self, outcome):
         """Give this result to every image that waits."""
         with self.database.write() as tx:
             tally = Tally()
             for job in jobs.claim(tx, 100, 600, idle=True):
                 with self.storage.spool.fetch(job.spool_key) as path:
-                    given = verdict or results.Verdict(Result.unjudged(read_header(path), None))
-                results.finish(tx, job, given, tally, 10)
+                    given = outcome or ScoredImage(Result.unjudged(read_header(path), None))
+                recording.finish(tx, job, given, tally, 10)
             tally.save(tx)
 
-    def add(self, verdict=FAULTY, view="LMLO", priority=Priority.LIVE, **attributes):
+    def add(self, outcome=FAULTY, view="LMLO", priority=Priority.LIVE, **attributes):
         self.submit(ds := self.image(view, **attributes), priority)
-        self.score(verdict)
+        self.score(outcome)
         return ds
 
     def close(self):
@@ -88,8 +92,8 @@ class Bench:
     def deliver(self):
         """Complete what is quiet, and send what is due."""
         self.close()
-        for courier in self.couriers:
-            courier.deliver_due()
+        for sender in self.senders:
+            sender.deliver_due()
 
     def end_backoff(self):
         with self.database.write() as tx:

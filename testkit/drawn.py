@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from mammoqc_service.drift.tracker import Sample
+from mammoqc_service.drift.tracker import ImageSignals
 
 USUAL = np.array([40, 90, 160, 0, 4, 2, 1.2])
 SPREAD = np.array([8, 20, 25, 0, 0.3, 0.25, 0.2])
@@ -27,4 +27,4 @@ class Clinic:
                 levels = USUAL + SPREAD * (woman + 0.4 * rng.normal(size=7)) + contrast * CONTRAST
                 vectors = np.float32(levels), np.float32(look + 0.5 * rng.normal(size=12))
                 raised = oddness + rng.exponential(0.13) + score + 4 * implant
-                yield Sample(next(self._numbers), study, model, float(raised), *vectors)
+                yield ImageSignals(next(self._numbers), study, model, float(raised), *vectors)

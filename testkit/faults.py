@@ -34,7 +34,7 @@ class FaultRun:
         self.site, self.servers, self.small_disk = site, servers or {}, small_disk
         self.seed, self.random = seed, random.Random(seed)
         self.roles = site.start(*commands)
-        self.doors = [role for role in self.roles if role.command != "worker"]
+        self.receivers = [role for role in self.roles if role.command != "worker"]
         self.api = next(role for role in self.roles if role.command in ("serve", "api"))
         self.acknowledged, self.refusals, self.interrupted = {}, [], []
         self.counts, self.over = Counter(), threading.Event()
@@ -74,13 +74,15 @@ class FaultRun:
         self.acknowledged[ds.SOPInstanceUID] = number % PHANTOMS
 
     def send(self, ds, choices):
-        door = choices.choice(self.doors)
+        receiver = choices.choice(self.receivers)
         try:
-            if door.command == "listener" or (door.command == "serve" and choices.random() < 0.5):
-                with RawAssociation(door.dicom_port).associate() as wire:
+            if receiver.command == "listener" or (
+                receiver.command == "serve" and choices.random() < 0.5
+            ):
+                with RawAssociation(receiver.dicom_port).associate() as wire:
                     status = wire.store(data_set(ds), ds.SOPInstanceUID)
             else:
-                status = door.post(to_bytes(ds), wait=0).status_code
+                status = receiver.post(to_bytes(ds), wait=0).status_code
         except (OSError, httpx.TransportError):
             status = None
         assert status in (0, 200, 202, 0xA700, 503, None), status
@@ -167,14 +169,16 @@ class FaultRun:
             self._limit_files(resource.RLIM_INFINITY)
 
     def cut_connections(self):
-        for door in self.doors:
+        for receiver in self.receivers:
             content, cut = data_set(image()), self.random.randrange(1, 80_000)
-            if door.command != "api":
-                with RawAssociation(door.dicom_port).associate() as wire:
+            if receiver.command != "api":
+                with RawAssociation(receiver.dicom_port).associate() as wire:
                     wire.command()
                     wire.fragment(content[:cut])
-            if door.command != "listener":
-                with socket.create_connection(("127.0.0.1", door.settings["http_port"])) as http:
+            if receiver.command != "listener":
+                with socket.create_connection(
+                    ("127.0.0.1", receiver.settings["http_port"])
+                ) as http:
                     head = "POST /v1/images HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999"
                     http.sendall(head.encode() + b"\r\n\r\n" + content[:cut])
 
@@ -217,5 +221,5 @@ class FaultRun:
         until(refused)
 
     def _limit_files(self, size):
-        for door in self.doors:
-            door.family()[0].rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        for receiver in self.receivers:
+            receiver.family()[0].rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))

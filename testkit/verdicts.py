@@ -5,7 +5,9 @@ import uuid
 import sqlalchemy as sa
 
 from mammoqc.result import Hint, Result
-from mammoqc_service.store import results, schema
+from mammoqc_service.pipeline import recording
+from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.store import schema
 from mammoqc_service.store.counters import Tally
 
 PASSED = Result(status="scored", score=0.3, threshold=1.7, flagged=False, model="m")
@@ -27,7 +29,7 @@ def arrive(tx, **facts):
 
 
 def score(tx, seq, result):
-    results.append(tx, seq, results.Verdict(result), Tally(), 200)
+    recording.record(tx, seq, ScoredImage(result), Tally(), 200)
 
 
 def add(tx, result, **facts):

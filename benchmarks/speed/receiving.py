@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from mammoqc_service.dicom.listener import Listener
-from mammoqc_service.intake import Intake
-from mammoqc_service.network import listen
+from mammoqc_service.pipeline.intake import Intake
+from mammoqc_service.runtime.network import listen
 from mammoqc_service.settings import Settings
-from mammoqc_service.storage import Storage
+from mammoqc_service.store.storage import Storage
 from testkit.senders import dcmtk, dcmtk_program
 from testkit.servers import free_port, until
 

@@ -88,7 +88,7 @@ def token(
     ],
 ) -> None:
     """Make an API token."""
-    from mammoqc_service.tokens import issue
+    from mammoqc_service.settings.tokens import issue
 
     try:
         secret, entry = issue(name, scope)

@@ -10,31 +10,30 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service import delivery, logs, upkeep
+from mammoqc_service.delivery.running import keep_delivering
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.health import (
-    Checks,
-    Health,
-    check_workers,
-    intake_checks,
-    serve_probes,
-    storage_checks,
-)
-from mammoqc_service.intake import Intake
-from mammoqc_service.local_workers import LocalWorkers
-from mammoqc_service.network import listen
+from mammoqc_service.pipeline import upkeep
+from mammoqc_service.pipeline.closing import close_quiet
+from mammoqc_service.pipeline.intake import Intake
+from mammoqc_service.pipeline.readiness import check_workers, intake_checks, storage_checks
+from mammoqc_service.runtime import logs, repeating
+from mammoqc_service.runtime.health import Checks, Health, serve_probes
+from mammoqc_service.runtime.local_workers import LocalWorkers
+from mammoqc_service.runtime.network import listen
 from mammoqc_service.settings import Settings, misspelt
-from mammoqc_service.storage import Storage
 from mammoqc_service.store import migrations
 from mammoqc_service.store.database import Database
+from mammoqc_service.store.storage import Storage
 
+# A role imports the large or optional libraries only if it uses them.
 if TYPE_CHECKING:
-    from mammoqc_service.broker import Broker
+    from mammoqc_service.pipeline.worker import Worker
+    from mammoqc_service.runtime.broker import Broker
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-class Door(Protocol):
+class Server(Protocol):
     """A server through which images come in."""
 
     def start(self) -> None: ...
@@ -50,13 +49,13 @@ def serve(settings: Settings) -> None:
     stop = _begin("serve", settings)
     _require_guards(settings, "api_tokens", "allowed_aes")
     with _http_port(settings) as http, _dicom_port(settings) as dicom, ExitStack() as stack:
-        workers = LocalWorkers(settings)  # they load the model while the rest starts
+        workers = LocalWorkers(settings, _new_worker)  # they load the model while the rest starts
         stack.callback(workers.stop)
         intake = Intake(Storage(settings), workers.wake)
         health = Health({**intake_checks(intake), "workers": workers.check}, {}, stop)
-        doors = [_listener(dicom, intake), _api(http, intake, health, stop)]
+        servers = [_listener(dicom, intake), _api(http, intake, health, stop)]
         workers.wait_until_ready()
-        _run(doors, intake.storage, stop, http=settings.http_port, dicom=settings.dicom_port)
+        _run(servers, intake.storage, stop, http=settings.http_port, dicom=settings.dicom_port)
 
 
 def api(settings: Settings) -> None:
@@ -72,17 +71,15 @@ def listener(settings: Settings) -> None:
     _require_guards(settings, "allowed_aes")
     with _dicom_port(settings) as dicom:
         intake, health = _cluster_intake(settings, stop)
-        door = _listener(dicom, intake)
+        server = _listener(dicom, intake)
         _probes(settings, health)
-        _run([door], intake.storage, stop, dicom=settings.dicom_port)
+        _run([server], intake.storage, stop, dicom=settings.dicom_port)
 
 
 def worker(settings: Settings) -> None:
     stop = _begin("worker", settings)
     broker = _broker(settings)
-    from mammoqc_service.worker import Worker
-
-    scorer = Worker(settings, stop)
+    scorer = _new_worker(settings, stop)
     _drain_on_signals(stop)
     with scorer.running():
         _probes(settings, Health(storage_checks(scorer.storage), {"broker": broker.check}, stop))
@@ -130,21 +127,23 @@ def _require_guards(settings: Settings, *names: str) -> None:
         )
 
 
-def _run(doors: list[Door], storage: Storage, stop: threading.Event, **ports: int) -> None:
+def _run(servers: list[Server], storage: Storage, stop: threading.Event, **ports: int) -> None:
     _drain_on_signals(stop)
     threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
-    courier = threading.Thread(target=delivery.keep_delivering, args=[storage, stop], daemon=True)
-    courier.start()
-    for door in doors:
-        door.start()
+    closer = repeating.start(partial(close_quiet, storage, stop), stop, "closing_failed")
+    delivery = threading.Thread(target=keep_delivering, args=[storage, stop], daemon=True)
+    delivery.start()
+    for server in servers:
+        server.start()
     logs.info("ready", host=storage.settings.host, **ports)
     stop.wait()
     logs.info("draining")
-    for door in doors:
-        door.close()
-    for door in doors:
-        door.join()
-    courier.join()  # or what it has just sent would go again
+    for server in servers:
+        server.close()
+    for server in servers:
+        server.join()
+    closer.join()
+    delivery.join()  # or what it has just sent would go again
     with suppress(Unavailable):
         storage.save_counts()
     logs.info("stopped")
@@ -157,12 +156,18 @@ def _cluster_intake(settings: Settings, stop: threading.Event) -> tuple[Intake, 
     return intake, Health(intake_checks(intake), wanted, stop)
 
 
+def _new_worker(settings: Settings, stop: threading.Event) -> "Worker":
+    from mammoqc_service.pipeline.worker import Worker
+
+    return Worker(settings, stop)
+
+
 def _broker(settings: Settings) -> "Broker":
     if settings.redis_url is None:
         raise MammoqcError(
             "this role needs MAMMOQC_REDIS_URL. On one machine, use `mammoqc serve`."
         )
-    from mammoqc_service.broker import Broker
+    from mammoqc_service.runtime.broker import Broker
 
     return Broker(settings.redis_url.get_secret_value())
 
@@ -180,14 +185,14 @@ def _probes(settings: Settings, health: Health) -> None:
         serve_probes(listen(settings.host, settings.probe_port, "probe_port"), health)
 
 
-def _api(port: socket.socket, intake: Intake, health: Health, stop: threading.Event) -> Door:
+def _api(port: socket.socket, intake: Intake, health: Health, stop: threading.Event) -> Server:
     from mammoqc_service.rest.app import create_app
     from mammoqc_service.rest.server import HttpServer
 
     return HttpServer(port, create_app(intake, health, stop), intake.storage.settings)
 
 
-def _listener(port: socket.socket, intake: Intake) -> Door:
+def _listener(port: socket.socket, intake: Intake) -> Server:
     from mammoqc_service.dicom.listener import Listener
 
     return Listener(port, intake)

@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from mammoqc.bundle import Bundle
-from mammoqc_service.intake import Intake
+from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.settings import Settings
-from mammoqc_service.storage import Storage
+from mammoqc_service.store.storage import Storage
 from testkit import servers
 from testkit.service import Installation
 

@@ -3,7 +3,7 @@ import signal
 
 import psutil
 
-from mammoqc_service.broker import QUEUE
+from mammoqc_service.runtime.broker import QUEUE
 from testkit.senders import image, store, to_bytes
 from testkit.servers import until
 

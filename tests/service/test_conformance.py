@@ -13,11 +13,11 @@ from mammoqc.reading import TRANSFER_SYNTAXES, read_header
 from mammoqc_cli.pull import commands
 from mammoqc_service.delivery import cstore, objects
 from mammoqc_service.dicom import contexts, listener
-from mammoqc_service.intake import Intake
+from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.pull import arrivals, proposals
 from mammoqc_service.rest.stow import Failure
 from mammoqc_service.settings import Settings
-from mammoqc_service.storage import Storage
+from mammoqc_service.store.storage import Storage
 from testkit.bench import Bench
 from testkit.images import item, save
 from testkit.pulling import pull

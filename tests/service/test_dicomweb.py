@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import Dataset
 
-from mammoqc_service.intake import Intake, Origin
+from mammoqc_service.pipeline.intake import Intake, Origin
 from mammoqc_service.rest import stow
 from mammoqc_service.rest.stow import Failure, Store
 from mammoqc_service.rest.stow_response import JSON, XML, negotiate
 from mammoqc_service.settings import MB, Settings
-from mammoqc_service.storage import Storage
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.store.storage import Storage
 from testkit.orthanc import Orthanc
 from testkit.senders import MAMMOGRAM, image, store, to_bytes
 from testkit.servers import Redis, until

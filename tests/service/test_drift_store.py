@@ -13,12 +13,14 @@ from alembic.config import Config
 from prometheus_client.parser import text_string_to_metric_families
 
 from mammoqc.result import Result
-from mammoqc_service import drift, metrics
 from mammoqc_service.drift import report, watching
 from mammoqc_service.drift.tables import samples, watched
 from mammoqc_service.drift.tracker import Finding, Tracker
+from mammoqc_service.pipeline import erasing, recording
+from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.rest import metrics
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import jobs, migrations, results, retention, workers
+from mammoqc_service.store import jobs, migrations, workers
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Database
 from mammoqc_service.store.jobs import Priority
@@ -41,9 +43,9 @@ def finish(tx, storage, seq, sample, priority):
     jobs.enqueue(tx, seq, priority)
     (job,) = jobs.claim(tx, 1, 60, idle=True)
     result = Result(status="scored", score=sample.score, flagged=False, model=sample.model)
-    verdict = results.Verdict(result, sample.features.tobytes(), levels=sample.levels.tobytes())
+    verdict = ScoredImage(result, sample.features.tobytes(), levels=sample.levels.tobytes())
     tally = Tally()
-    results.finish(tx, job, verdict, tally, storage.settings.max_devices)
+    recording.finish(tx, job, verdict, tally, storage.settings.max_devices)
     tally.save(tx)
 
 
@@ -52,7 +54,7 @@ def one_image():
 
 
 def devices(storage):
-    drift.watch(storage)
+    watching.watch(storage)
     with storage.database.read() as tx:
         return {one.device or one.site: one for one in report.devices(tx, storage.settings)}
 
@@ -73,7 +75,7 @@ def test_many_processes_find_what_one_tracker_finds(open_intake):
     with ThreadPoolExecutor(3) as threads:
         for start in range(0, len(drawn), 37):  # so that batches end within studies
             score(storages[0], drawn[start : start + 37])
-            list(threads.map(drift.watch, storages))
+            list(threads.map(watching.watch, storages))
     alone = Tracker()
     alone.meet("m", None)
     for sample in drawn:
@@ -103,8 +105,8 @@ def test_an_acceptance_is_not_undone_by_a_round_under_way(open_intake, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(Tracker, "add", accept_meanwhile)
-        drift.watch(storage)
-    drift.watch(storage)
+        watching.watch(storage)
+    watching.watch(storage)
     assert stored(storage, sa.select(samples.c.watched)) == [(id,)] * 4
 
 
@@ -117,7 +119,7 @@ def test_backfills_and_rescoring_are_left_out_and_erasure_takes_the_sample(open_
     assert devices(storage).keys() == {"A"}
     assert stored(storage, sa.select(samples.c.image)) == [(2,)]
     with storage.database.write() as tx:
-        retention.erase(tx, [2])
+        erasing.erase(tx, [2])
     assert not stored(storage, sa.select(samples))
 
 
@@ -152,7 +154,7 @@ def test_senders_cannot_grow_the_labels_or_the_tables(open_intake):
         score(storage, one_image(), "Van", f"site {number}")
         score(storage, one_image(), f"device {number}")
         score(storage, one_image(), None, f"site {number}")
-        drift.watch(storage)
+        watching.watch(storage)
         seen |= {(s.labels.get("site"), s.labels.get("device")) for s in scraped(storage)}
     assert {site for site, _ in seen} == {None, "North", "site 0", "other"}
     assert {device for _, device in seen} == {None, "Van", "device 0", "unknown", "other"}

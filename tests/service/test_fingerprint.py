@@ -9,7 +9,7 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
-from mammoqc_service.fingerprint import fingerprint
+from mammoqc_service.pipeline.fingerprint import fingerprint
 from testkit.images import dataset
 from testkit.senders import image, to_bytes
 

@@ -71,7 +71,11 @@ def test_a_day_is_listed_whole_or_said_not_to_be(studies, cap, manner, ignored, 
     if "PatientID" in ignored:  # then nothing could show a study that has no time
         studies = [(time or "08", patient) for time, patient in studies]
     listing = Index(studies, cap, manner, ignored, fold).listing()
-    assert listing.gap or len(listing.studies) == len(studies)
+    times = {time.ljust(6, "0")[:6] for time, _ in studies if time}
+    told_apart_by_time = len(times) == len(studies) and "StudyTime" not in ignored
+    if len(studies) < cap or told_apart_by_time:
+        assert listing.gap is None
+    assert listing.gap or listing.studies.keys() == {f"1.{n}" for n in range(len(studies))}
 
 
 @pytest.mark.parametrize("manner", MANNERS)

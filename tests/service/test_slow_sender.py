@@ -2,10 +2,10 @@ import time
 from contextlib import closing
 
 from mammoqc_service.dicom.listener import Listener
-from mammoqc_service.intake import Intake
-from mammoqc_service.network import listen
+from mammoqc_service.pipeline.intake import Intake
+from mammoqc_service.runtime.network import listen
 from mammoqc_service.settings import Settings
-from mammoqc_service.storage import Storage
+from mammoqc_service.store.storage import Storage
 from testkit.senders import RawAssociation, data_set, image
 from testkit.servers import free_port
 

@@ -148,7 +148,14 @@ def test_options_win_over_variables_and_a_misspelt_variable_is_noticed(monkeypat
 
 
 def test_serve_imports_nothing_from_the_cluster_extra():
-    modules = ("roles", "worker", "rest.app", "rest.server", "dicom.listener", "spool.folder")
+    modules = (
+        "roles",
+        "pipeline.worker",
+        "rest.app",
+        "rest.server",
+        "dicom.listener",
+        "spool.folder",
+    )
     code = "".join(f"import mammoqc_service.{name}\n" for name in modules)
     listed = subprocess.check_output(
         [sys.executable, "-c", f"{code}import sys; print(*sys.modules)"]

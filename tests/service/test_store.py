@@ -15,23 +15,26 @@ from pydicom import uid
 
 from mammoqc.errors import MammoqcError
 from mammoqc.result import Hint, Result
-from mammoqc_service import metrics, upkeep
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.intake import Incoming, Origin
-from mammoqc_service.storage import Storage
-from mammoqc_service.store import images, jobs, results, retention, schema
+from mammoqc_service.pipeline import erasing, recording, upkeep
+from mammoqc_service.pipeline.intake import Incoming, Origin
+from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.rest import metrics
+from mammoqc_service.store import images, jobs, schema
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.store.results import Pictures
+from mammoqc_service.store.storage import Storage
 from testkit.senders import image, to_bytes
 
 HINT = Hint(category="implant", confidence=1, evidence="")
-SCORED = results.Verdict(
+SCORED = ScoredImage(
     Result(status="scored", score=3, flagged=True, hints=[HINT], model="m"),
-    pictures=results.Pictures(1, 1, b"preview", b"heat"),
+    pictures=Pictures(1, 1, b"preview", b"heat"),
 )
-FAILED = results.Verdict(Result(status="failed", reason_code="truncated", model="m"))
+FAILED = ScoredImage(Result(status="failed", reason_code="truncated", model="m"))
 
 
 def submit(intake, ds=None, priority=Priority.LIVE, sender="ae:PACS"):
@@ -45,10 +48,10 @@ def claim(intake, limit=100, seconds=600, idle=True):
         return jobs.claim(tx, limit, seconds, idle=idle)
 
 
-def finish(intake, job, verdict=SCORED):
+def finish(intake, job, outcome=SCORED):
     with intake.storage.database.write() as tx:
         tally = Tally()
-        saved = results.finish(tx, job, verdict, tally, intake.storage.settings.max_devices)
+        saved = recording.finish(tx, job, outcome, tally, intake.storage.settings.max_devices)
         tally.save(tx)
         return saved
 
@@ -196,8 +199,8 @@ def test_a_full_backlog_refuses_new_images_but_a_backfill_shuts_out_no_others(op
 def test_each_thing_is_kept_for_its_own_time(open_intake, monkeypatch):
     intake = open_intake(keep_results_days=100, keep_audit_days=200)
     scored, failed, waiting = (submit(intake) for _ in range(3))
-    for job, verdict in zip(claim(intake, 2), (SCORED, FAILED), strict=True):
-        finish(intake, job, verdict)
+    for job, outcome in zip(claim(intake, 2), (SCORED, FAILED), strict=True):
+        finish(intake, job, outcome)
     with intake.storage.database.read() as tx:
         start = tx.now
 
@@ -225,7 +228,7 @@ def test_results_expire_while_files_cannot_be_deleted(open_intake):
     [job] = claim(intake)
     finish(intake, job)
     with storage.database.write() as tx:
-        retention.give_up_files(tx, [seq])
+        erasing.give_up_files(tx, [seq])
     next(storage.spool.incoming.parent.glob("*.marker")).unlink()
     with pytest.raises(Unavailable):
         upkeep.expire(storage)
@@ -246,8 +249,8 @@ def test_an_image_waiting_to_be_rescored_keeps_its_file_and_shows_its_result(ope
 def test_on_a_filling_disk_only_scored_files_go_early(open_intake):
     intake = open_intake()
     sent = [submit(intake) for _ in range(3)]
-    for job, verdict in zip(claim(intake, 2), (SCORED, FAILED), strict=True):
-        finish(intake, job, verdict)
+    for job, outcome in zip(claim(intake, 2), (SCORED, FAILED), strict=True):
+        finish(intake, job, outcome)
     upkeep.make_room(intake.storage)
     assert len(spooled(intake)) == 3
     upkeep.make_room(open_intake(min_free_mb=1 << 40).storage)
@@ -259,7 +262,7 @@ def test_an_image_erased_while_it_is_scored_stays_erased(open_intake):
     seq = submit(intake)
     [job] = claim(intake)
     with intake.storage.database.write() as tx:
-        retention.erase(tx, [seq])
+        erasing.erase(tx, [seq])
     assert not finish(intake, job)
     upkeep.expire(intake.storage)
     assert (get(intake, seq), spooled(intake)) == (None, set())

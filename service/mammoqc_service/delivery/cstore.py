@@ -9,7 +9,13 @@ from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 
 from mammoqc_service.delivery import objects
-from mammoqc_service.delivery.links import CONNECT_SECONDS, Parcel, Refused, Unreachable, Wire
+from mammoqc_service.delivery.transport import (
+    CONNECT_SECONDS,
+    AbortableSocket,
+    OutgoingItem,
+    Refused,
+    Unreachable,
+)
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import Peer
 
@@ -25,8 +31,8 @@ class _Responses(DIMSEServiceProvider):
 
 
 class CStore:
-    def __init__(self, peer: Peer, settings: Settings, wire: Wire) -> None:
-        self._peer, self._wire = peer, wire
+    def __init__(self, peer: Peer, settings: Settings, abortable: AbortableSocket) -> None:
+        self._peer, self._abortable = peer, abortable
         self._tls = (settings.delivery_tls(), peer.host) if settings.pacs_tls else None
         self._association: Association | None = None
         self._connected = False
@@ -37,19 +43,19 @@ class CStore:
         for sop_class in objects.SOP_CLASSES.values():
             ae.add_requested_context(sop_class, [*TRANSFER_SYNTAXES])
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, outgoing: OutgoingItem) -> None:
         if not (self._association and self._association.is_established):
             self._association = self._associate()
-        sop_class = objects.SOP_CLASSES[parcel.item.kind]
+        sop_class = objects.SOP_CLASSES[outgoing.item.kind]
         if sop_class not in (each.abstract_syntax for each in self._association.accepted_contexts):
             raise Refused(f"it does not accept {sop_class.name}")
-        ds = objects.build(parcel)
+        ds = objects.build(outgoing)
         try:
             status = self._association.send_c_store(ds).get("Status")
         except RuntimeError:  # the association has ended meanwhile
             status = None
         if status is None:
-            self._wire.cut()
+            self._abortable.abort()
             self._association = None
             raise Unreachable("the association ended without an answer")
         if status not in STORED:
@@ -87,5 +93,5 @@ class CStore:
         self._connected = True
         event.assoc.dimse = _Responses(event.assoc)
         if (transport := event.assoc.dul.socket) and transport.socket:
-            self._wire.attach(transport.socket)
+            self._abortable.attach(transport.socket)
             transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,20 +1,15 @@
-"""The metrics of studies and delivery."""
+"""The metrics of delivery."""
 
 from collections.abc import Iterator
 
-import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from mammoqc_service.store import counters, destinations, outbox
+from mammoqc_service.delivery import destinations, outbox
+from mammoqc_service.store import counters
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.delivery_tables import studies
 
 
 def collect(tx: Transaction) -> Iterator[Metric]:
-    yield counters.family(tx, "studies", "Studies completed or revised", ["outcome", "kind"])
-    still_open = tx.scalar(sa.select(sa.func.count()).where(studies.c.quiet_since.is_not(None)))
-    yield GaugeMetricFamily("mammoqc_open_studies", "Studies that are not complete", still_open)
-
     by = ["destination"]
     attempts = "Attempts to deliver, and items given up"
     yield counters.family(tx, "deliveries", attempts, [*by, "kind", "outcome"])

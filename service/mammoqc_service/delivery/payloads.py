@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from mammoqc.result import Outcome, Result
+from mammoqc_service.delivery.patients import Patient
 from mammoqc_service.store.images import ImageResult
-from mammoqc_service.store.patients import Patient
 from mammoqc_service.studies.summary import Study
 
 

@@ -1,4 +1,4 @@
-"""What goes into the outbox when a study is completed or revised."""
+"""What goes into the outbox when an image has a result, and when a study is completed."""
 
 import hashlib
 import re
@@ -8,17 +8,19 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from mammoqc.result import Category, Outcome, Result
-from mammoqc_service import logs
+from mammoqc_service.delivery import outbox
 from mammoqc_service.delivery.payloads import Examination, Picture, StudyEvent, Subject
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import DicomKind
-from mammoqc_service.store import outbox
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.schema import previews
-from mammoqc_service.store.studies import Member
+from mammoqc_service.store.schema import images, previews
 from mammoqc_service.studies import summary, views
+from mammoqc_service.studies.members import Member
+from mammoqc_service.studies.tables import details, studies
 
 _UID = re.compile(r"(?=.{1,64}$)[0-9]+(\.[0-9]+)*")
+_AUDIENCE = sa.select(details.c.audience).where(details.c.image == sa.bindparam("seq"))
 _SURE = 0.8
 # The hints that a device brings with it: its edges and leads look like artefacts, and an implant
 # also upsets the measures of the whole frame.
@@ -34,6 +36,12 @@ class Revision:
     study: int
     study_instance_uid: str
     number: int
+
+
+def plan_image_event(tx: Transaction, seq: int, revision: int) -> None:
+    audience = tx.run(_AUDIENCE, {"seq": seq}).scalar() or {}
+    for name in audience.get("image", []):
+        outbox.add(tx, name, "image", f"image:{seq}", image=seq, revision=revision)
 
 
 def plan(
@@ -53,6 +61,18 @@ def plan(
     for key in patient_keys:
         if own := [m for m in members if m.patient_key == key and _can_be_named(m)]:
             _PatientPlan(tx, revision, own, members, results).queue(settings.pacs_send)
+
+
+def may_need_preview(image: sa.Column[int]) -> sa.Exists:
+    """The image is flagged, and its study has yet to be completed for an archive."""
+    return sa.exists().where(
+        details.c.image == image,
+        details.c.patient.is_not(None),
+        images.c.seq == details.c.image,
+        images.c.flagged,
+        studies.c.study_instance_uid == images.c.study_instance_uid,
+        studies.c.quiet_since.is_not(None),
+    )
 
 
 def shows_a_fault(result: Result) -> bool:
@@ -92,28 +112,28 @@ class _PatientPlan:
         flagged = [member for member in self._own if member.flagged]
         at_issue = [m for m in flagged if send != "faults" or shows_a_fault(self._results[m.id])]
         wanted = send == "all" or bool(at_issue)
-        gist = self._gist(self._own, self._outcome)
+        findings_digest = self._findings_digest(self._own, self._outcome)
         for name in _audience(self._own, "report"):  # also to take back an earlier one
-            self._add(name, "report", self._own, gist, only_as_successor=not wanted)
+            self._add(name, "report", self._own, findings_digest, only_as_successor=not wanted)
         for name in _audience(self._own, "key_object") if at_issue else []:
-            self._add(name, "key_object", at_issue, gist)
+            self._add(name, "key_object", at_issue, findings_digest)
         for name in _audience(self._own, "capture") if wanted else []:
             for member in flagged:
-                self._add(name, "capture", [member], self._gist([member], "flag"))
+                self._add(name, "capture", [member], self._findings_digest([member], "flag"))
 
     def _add(
         self,
         destination: str,
         kind: DicomKind,
         about: Sequence[Member],
-        gist: str,
+        findings_digest: str,
         *,
         only_as_successor: bool = False,
     ) -> None:
         image = about[0].seq if kind == "capture" else None
         topic = f"{kind}:{self._revision.study}:{image or about[0].patient_key}"
         last = outbox.latest(self._tx, destination, topic, "waiting", "delivered")
-        if last.gist == gist if last else only_as_successor:
+        if last.findings_digest == findings_digest if last else only_as_successor:
             return
         examination = self._examination(about)
         if image:
@@ -129,7 +149,7 @@ class _PatientPlan:
             study=self._revision.study,
             image=image,
             revision=self._revision.number,
-            gist=gist,
+            findings_digest=findings_digest,
             series_instance_uid=self._series.setdefault((destination, kind), outbox.new_uid()),
             payload=examination.model_dump_json(exclude_computed_fields=True),
         )
@@ -155,10 +175,9 @@ class _PatientPlan:
 
     def _picture(self, image: int) -> Picture | None:
         query = sa.select(*(previews.c[name] for name in Picture.model_fields))
-        found = self._tx.run(query.where(previews.c.image == image)).mappings().first()
-        return Picture(**found) if found else None
+        return self._tx.row(Picture, query.where(previews.c.image == image))
 
-    def _gist(self, members: Sequence[Member], outcome: Outcome) -> str:
+    def _findings_digest(self, members: Sequence[Member], outcome: Outcome) -> str:
         """Scores are left out, so that a new model that finds the same sends nothing."""
         results = [self._results[member.id] for member in members]
         found = [(r.id, r.outcome, sorted(hint.category for hint in r.hints)) for r in results]

@@ -7,7 +7,12 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from importlib.metadata import version
 from urllib.parse import unquote
 
-from mammoqc_service.delivery.links import CONNECT_SECONDS, Refused, Unreachable, Wire
+from mammoqc_service.delivery.transport import (
+    CONNECT_SECONDS,
+    AbortableSocket,
+    Refused,
+    Unreachable,
+)
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import Endpoint
 
@@ -16,9 +21,9 @@ _LONGEST_ANSWER = 1 << 16
 
 
 class Poster:
-    def __init__(self, endpoint: Endpoint, settings: Settings, wire: Wire) -> None:
+    def __init__(self, endpoint: Endpoint, settings: Settings, abortable: AbortableSocket) -> None:
         url = self._url = endpoint.url
-        self._wire, self._seconds = wire, settings.delivery_timeout_seconds
+        self._abortable, self._seconds = abortable, settings.delivery_timeout_seconds
         self._tls = settings.delivery_tls() if url.scheme == "https" else None
         self._headers = {"User-Agent": f"mammoqc/{version('mammoqc')}"}
         if url.username:
@@ -32,7 +37,7 @@ class Poster:
             with closing(self._connection()) as connection:
                 connection.connect()
                 connection.sock.settimeout(self._seconds)
-                self._wire.attach(connection.sock)
+                self._abortable.attach(connection.sock)
                 connection.request("POST", target, body, self._headers | headers)
                 with connection.getresponse() as response:
                     status, answer = response.status, response.read(_LONGEST_ANSWER)
@@ -40,7 +45,7 @@ class Poster:
             raise Unreachable(f"TLS failed ({error.reason})") from None
         except (OSError, HTTPException) as error:
             raise Unreachable(f"no answer ({type(error).__name__})") from None
-        if self._wire.was_cut:  # what came before can look like a whole answer
+        if self._abortable.aborted:  # what came before can look like a whole answer
             raise Unreachable("no whole answer")
         if status // 100 == 2:
             return status, answer

@@ -4,24 +4,24 @@ import uuid
 from io import BytesIO
 
 from mammoqc_service.delivery import objects
-from mammoqc_service.delivery.links import Parcel, Refused, Unreachable, Wire
 from mammoqc_service.delivery.posting import Poster
+from mammoqc_service.delivery.transport import AbortableSocket, OutgoingItem, Refused, Unreachable
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import Endpoint
 
 
 class Stow:
-    def __init__(self, endpoint: Endpoint, settings: Settings, wire: Wire) -> None:
-        self._poster = Poster(endpoint, settings, wire)
+    def __init__(self, endpoint: Endpoint, settings: Settings, abortable: AbortableSocket) -> None:
+        self._poster = Poster(endpoint, settings, abortable)
         self._path = endpoint.url.path.rstrip("/").removesuffix("/studies") + "/studies"
         self._headers = {"Accept": "application/dicom+json"}
         if token := settings.stow_token:
             self._headers["Authorization"] = f"Bearer {token.get_secret_value().strip()}"
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, outgoing: OutgoingItem) -> None:
         boundary, body = uuid.uuid4().hex, BytesIO()
         body.write(f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode())
-        body.write(objects.encode(objects.build(parcel)))
+        body.write(objects.encode(objects.build(outgoing)))
         body.write(f"\r\n--{boundary}--\r\n".encode())
         media_type = f'multipart/related; type="application/dicom"; boundary={boundary}'
         headers = {**self._headers, "Content-Type": media_type}

@@ -4,20 +4,20 @@ import base64
 import hmac
 import time
 
-from mammoqc_service.delivery.links import Parcel, Wire
 from mammoqc_service.delivery.posting import Poster
+from mammoqc_service.delivery.transport import AbortableSocket, OutgoingItem
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import Endpoint
 
 
 class Webhook:
-    def __init__(self, endpoint: Endpoint, settings: Settings, wire: Wire) -> None:
-        self._poster = Poster(endpoint, settings, wire)
+    def __init__(self, endpoint: Endpoint, settings: Settings, abortable: AbortableSocket) -> None:
+        self._poster = Poster(endpoint, settings, abortable)
         self._path, self._keys = endpoint.url.path, settings.webhook_secret
 
-    def send(self, parcel: Parcel) -> None:
-        id, now = parcel.item.uid, str(int(time.time()))
-        signed = f"{id}.{now}.{parcel.payload}".encode()
+    def send(self, outgoing: OutgoingItem) -> None:
+        id, now = outgoing.item.uid, str(int(time.time()))
+        signed = f"{id}.{now}.{outgoing.payload}".encode()
         signatures = (base64.b64encode(hmac.digest(key, signed, "sha256")) for key in self._keys)
         headers = {
             "Content-Type": "application/json",
@@ -25,7 +25,7 @@ class Webhook:
             "webhook-timestamp": now,
             "webhook-signature": " ".join(f"v1,{each.decode()}" for each in signatures),
         }
-        self._poster.post(self._path, parcel.payload.encode(), headers)
+        self._poster.post(self._path, outgoing.payload.encode(), headers)
 
     def close(self) -> None:
         """No connection stays open."""

@@ -16,13 +16,13 @@ from pynetdicom.pdu_primitives import A_ASSOCIATE, SOPClassCommonExtendedNegotia
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.transport import AddressInformation
 
-from mammoqc_service import logs
 from mammoqc_service.dicom import contexts
 from mammoqc_service.dicom.receiving import DataSet, Receiver
 from mammoqc_service.dicom.transport import MAX_PDU_BYTES, BoundedSocket
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.intake import Intake, Origin
-from mammoqc_service.network import GREETING_SECONDS, tls_context
+from mammoqc_service.pipeline.intake import Intake, Origin
+from mammoqc_service.runtime import logs
+from mammoqc_service.runtime.network import GREETING_SECONDS, tls_context
 from mammoqc_service.settings import admits
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.jobs import Priority

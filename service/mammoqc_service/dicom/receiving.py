@@ -14,11 +14,11 @@ from pynetdicom.dimse_messages import C_STORE_RQ, DIMSEMessage
 from pynetdicom.dsutils import encode_file_meta
 from pynetdicom.pdu_primitives import P_DATA
 
-from mammoqc_service import logs
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.intake import Incoming
+from mammoqc_service.pipeline.intake import Incoming
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
-from mammoqc_service.storage import Storage
+from mammoqc_service.store.storage import Storage
 
 _COMMAND_BYTES = 1 << 16
 _MOST_UNANSWERED = 16

@@ -13,7 +13,7 @@ from pynetdicom.association import Association
 from pynetdicom.transport import AssociationSocket
 
 from mammoqc_service.dicom.receiving import Receiver
-from mammoqc_service.network import GREETING_SECONDS
+from mammoqc_service.runtime.network import GREETING_SECONDS
 
 MAX_PDU_BYTES = 1 << 20
 _NAP_MILLISECONDS = 100
@@ -34,7 +34,7 @@ class BoundedSocket(AssociationSocket):
         self._outgoing = assoc.dul.to_provider_queue = _WakingQueue()
         self._poll = select.poll()  # `select` fails on descriptors past 1023
         self._poll.register(connection, select.POLLIN)
-        self._poll.register(self._outgoing.bell, select.POLLIN)
+        self._poll.register(self._outgoing.wake_reader, select.POLLIN)
 
     @property
     def ready(self) -> bool:
@@ -44,8 +44,8 @@ class BoundedSocket(AssociationSocket):
         if isinstance(self._connection, ssl.SSLSocket) and self._connection.pending():
             return True
         woken = dict(self._poll.poll(_NAP_MILLISECONDS if self.event_queue.empty() else 0))
-        if woken.pop(self._outgoing.bell.fileno(), None):
-            self._outgoing.bell.recv(4096)
+        if woken.pop(self._outgoing.wake_reader.fileno(), None):
+            self._outgoing.wake_reader.recv(4096)
         return bool(woken)
 
     def recv(self, nr_bytes: int) -> bytearray:
@@ -108,18 +108,18 @@ class BoundedSocket(AssociationSocket):
 
 
 class _WakingQueue(queue.Queue[Any]):
-    """Makes `bell` readable whenever something is put."""
+    """Makes `wake_reader` readable whenever something is put."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.bell, self._rope = socket.socketpair()
-        self._rope.setblocking(False)
+        self.wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
 
     def _put(self, item: Any) -> None:
         super()._put(item)
         with suppress(OSError):
-            self._rope.send(b"!")
+            self._wake_writer.send(b"!")
 
     def close(self) -> None:
-        self.bell.close()
-        self._rope.close()
+        self.wake_reader.close()
+        self._wake_writer.close()

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily, Metric
 from pydantic import BaseModel, Field
 
 from mammoqc_service.drift.silence import silent_from
-from mammoqc_service.drift.tables import watched
+from mammoqc_service.drift.tables import DeviceSummary, watched
 from mammoqc_service.drift.tracker import Finding
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Transaction
@@ -48,7 +48,7 @@ class DeviceReport(BaseModel):
 
 def devices(tx: Transaction, settings: Settings, id: str | None = None) -> list[DeviceReport]:
     query = _LIST if id is None else _LIST.where(watched.c.id == id)
-    rows = tx.run(query.order_by(watched.c.site_label, watched.c.device)).all()
+    rows = tx.rows(DeviceSummary, query.order_by(watched.c.site_label, watched.c.device))
     return [_report(row, settings, tx.now) for row in rows]
 
 
@@ -76,9 +76,9 @@ def collect(tx: Transaction, settings: Settings) -> Iterator[Metric]:
     yield GaugeMetricFamily("mammoqc_drift_threshold", text, settings.drift_threshold)
 
 
-def _report(row: sa.Row[Any], settings: Settings, now: datetime) -> DeviceReport:
+def _report(row: DeviceSummary, settings: Settings, now: datetime) -> DeviceReport:
     finding = Finding.model_validate_json(row.finding)
-    least = settings.drift_silent_days_by_device.get(row.device, settings.drift_silent_days)
+    least = settings.drift_silent_days_by_device.get(row.device or "", settings.drift_silent_days)
     day = silent_from(json.loads(row.days), least)
     due = datetime.combine(date.fromordinal(day), time(), UTC) if day else None
     lately = row.first_seen and now < row.first_seen + timedelta(settings.drift_new_days)
@@ -90,5 +90,5 @@ def _report(row: sa.Row[Any], settings: Settings, now: datetime) -> DeviceReport
     }
     state = next((name for name in CONDITIONS if conditions[name]), "steady")
     return DeviceReport.model_validate(
-        {**row._mapping, **finding.model_dump(), **conditions, "state": state, "silent_from": due}
+        {**dict(row), **finding.model_dump(), **conditions, "state": state, "silent_from": due}
     )

@@ -1,6 +1,9 @@
 """The tables of drift."""
 
+from datetime import datetime
+
 import sqlalchemy as sa
+from pydantic import BaseModel
 
 from mammoqc_service.store.schema import Moment, Serial, metadata
 
@@ -40,3 +43,36 @@ samples = sa.Table(
     sa.Index(None, "watched", "seq"),
     sqlite_autoincrement=True,
 )
+
+
+class DeviceSummary(BaseModel):
+    """A row of `watched` without its baseline, which is large."""
+
+    id: str
+    device: str | None
+    site: str | None
+    site_label: str
+    first_seen: datetime | None
+    last_seen: datetime | None
+    accepted_at: datetime | None
+    days: str
+    finding: str
+
+
+class DeviceRow(DeviceSummary):
+    baseline: str
+
+
+class SampleRow(BaseModel):
+    """A row of `drift_samples`, with the facts of its image."""
+
+    seq: int
+    study: int | None
+    model: str
+    score: float
+    levels: bytes
+    features: bytes
+    site: str | None
+    device: str | None
+    study_instance_uid: str | None
+    received_at: datetime

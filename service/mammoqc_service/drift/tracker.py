@@ -32,7 +32,7 @@ SIGNALS = ("levels", "features", "score")
 
 
 @dataclass(frozen=True)
-class Sample:
+class ImageSignals:
     number: int
     study: str | None
     model: str
@@ -48,14 +48,14 @@ class Sample:
 
 
 @dataclass
-class Study:
-    samples: list[Sample]
+class StudySignals:
+    samples: list[ImageSignals]
 
-    def takes(self, sample: Sample) -> bool:
+    def takes(self, sample: ImageSignals) -> bool:
         room = MOST_VIEWS if sample.study else USUAL_VIEWS
         return sample.study == self.samples[0].study and len(self.samples) < room
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: ImageSignals) -> None:
         self.samples.append(sample)
         vars(self).pop("signals", None)
 
@@ -92,7 +92,7 @@ class _Comparison:
 class Tracker:
     baseline: Baseline = field(default_factory=Baseline)
     finding: Finding = field(default_factory=Finding)
-    window: list[Study] = field(default_factory=list)
+    window: list[StudySignals] = field(default_factory=list)
     threshold: float = THRESHOLD
 
     def meet(self, model: str, calibration: Device | None) -> None:
@@ -109,7 +109,7 @@ class Tracker:
             for name, moments in _profile(calibration).items():
                 self.baseline.moments.setdefault(_key(name, model), moments)
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: ImageSignals) -> None:
         """Judged as each study begins, so the outcome does not depend on how images are batched."""
         self.finding.model = sample.model
         if study := next((study for study in self.window if study.takes(sample)), None):
@@ -118,7 +118,7 @@ class Tracker:
         self._judge(sample.model)
         if len(self.window) >= WINDOW:
             self._retire(1)
-        self.window.append(Study([sample]))
+        self.window.append(StudySignals([sample]))
 
     def accept(self) -> None:
         """Learn the normal afresh. The window goes too, for it may reach back before the change."""
@@ -191,7 +191,7 @@ def _profile(device: Device) -> dict[str, Moments]:
     }
 
 
-def _moments(studies: Sequence[Study], key: str) -> Moments | None:
+def _moments(studies: Sequence[StudySignals], key: str) -> Moments | None:
     vectors = [study.signals[key] for study in studies if key in study.signals]
     return Moments.of(vectors) if vectors else None
 

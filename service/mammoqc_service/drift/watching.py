@@ -10,20 +10,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import cache, partial, reduce
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from mammoqc.calibration.scoring import Device
-from mammoqc_service import logs
 from mammoqc_service.drift import silence
-from mammoqc_service.drift.tables import samples, watched
-from mammoqc_service.drift.tracker import Baseline, Finding, Sample, Study, Tracker
-from mammoqc_service.storage import Storage
+from mammoqc_service.drift.tables import DeviceRow, SampleRow, samples, watched
+from mammoqc_service.drift.tracker import Baseline, Finding, ImageSignals, StudySignals, Tracker
+from mammoqc_service.runtime import logs
 from mammoqc_service.store import counters, workers
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images
+from mammoqc_service.store.storage import Storage
 
 _BATCH = 200
 _MOST_BATCHES = 10  # in a round, for the rest of upkeep waits too
@@ -32,13 +31,11 @@ _FACTS = images.c.site, images.c.device, images.c.study_instance_uid, images.c.r
 _SAMPLES = sa.select(samples, *_FACTS).join(images).order_by(samples.c.seq)
 _WAITING = _SAMPLES.where(samples.c.watched.is_(None))
 
-Row = sa.Row[Any]
-
 
 def watch(storage: Storage) -> None:
     for _ in range(_MOST_BATCHES):
         with storage.database.read() as tx:
-            waiting = tx.run(_WAITING.limit(_BATCH)).all()
+            waiting = tx.rows(SampleRow, _WAITING.limit(_BATCH))
         arrivals = defaultdict(list)
         for row in waiting:
             arrivals[device_id(row.site, row.device)].append(row)
@@ -69,7 +66,7 @@ def device_id(site: str | None, device: str | None) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
-def _track(storage: Storage, id: str, rows: Sequence[Row]) -> None:
+def _track(storage: Storage, id: str, rows: Sequence[SampleRow]) -> None:
     with storage.database.read() as tx:
         device = _device(tx, id)
         tracker = _load(tx, device) if device else Tracker()
@@ -99,7 +96,9 @@ def _calibration(storage: Storage, device: str | None, model: str) -> Device | N
         return workers.calibrated_devices(tx, model).get(device) if device else None
 
 
-def _sightings(tx: Transaction, device: Row, rows: Sequence[Row], room: int) -> dict[str, object]:
+def _sightings(
+    tx: Transaction, device: DeviceRow, rows: Sequence[SampleRow], room: int
+) -> dict[str, object]:
     times, site = [row.received_at for row in rows], rows[-1].site
     days = reduce(silence.remember, (time.toordinal() for time in times), json.loads(device.days))
     return {
@@ -110,7 +109,7 @@ def _sightings(tx: Transaction, device: Row, rows: Sequence[Row], room: int) -> 
     }
 
 
-def _keep(tx: Transaction, id: str, window: Sequence[Study], first_new: int) -> None:
+def _keep(tx: Transaction, id: str, window: Sequence[StudySignals], first_new: int) -> None:
     """Make the device's stored samples those of the window."""
     studies = {one.number: study.samples[0].number for study in window for one in study.samples}
     tx.run(sa.delete(samples).where(samples.c.watched == id, samples.c.seq.not_in(studies)))
@@ -119,11 +118,11 @@ def _keep(tx: Transaction, id: str, window: Sequence[Study], first_new: int) -> 
         tx.run(this.values(watched=id, study=sa.bindparam("first")), new)
 
 
-def _device(tx: Transaction, id: str) -> Row | None:
-    return tx.run(sa.select(watched).filter_by(id=id)).first()
+def _device(tx: Transaction, id: str) -> DeviceRow | None:
+    return tx.row(DeviceRow, sa.select(watched).filter_by(id=id))
 
 
-def _enrol(tx: Transaction, id: str, first: Row, room: int) -> Row | None:
+def _enrol(tx: Transaction, id: str, first: SampleRow, room: int) -> DeviceRow | None:
     if tx.scalar(sa.select(sa.func.count()).select_from(watched)) >= room:
         if not (visitor := _visitor(tx)):
             return None
@@ -141,14 +140,14 @@ def _visitor(tx: Transaction) -> str | None:
     return next((row.id for row in rows if len(json.loads(row.days)) < silence.LEAST_DAYS), None)
 
 
-def _load(tx: Transaction, device: Row) -> Tracker:
+def _load(tx: Transaction, device: DeviceRow) -> Tracker:
     studies = defaultdict(list)
-    for row in tx.run(_SAMPLES.where(samples.c.watched == device.id)):
+    for row in tx.rows(SampleRow, _SAMPLES.where(samples.c.watched == device.id)):
         studies[row.study].append(_sample(row))
     return Tracker(
         Baseline.model_validate_json(device.baseline),
         Finding.model_validate_json(device.finding),
-        [Study(own) for own in studies.values()],
+        [StudySignals(own) for own in studies.values()],
     )
 
 
@@ -157,6 +156,6 @@ def _save(tx: Transaction, id: str, tracker: Tracker, **more: object) -> None:
     tx.run(sa.update(watched).filter_by(id=id).values(finding=finding, baseline=baseline, **more))
 
 
-def _sample(row: Row) -> Sample:
+def _sample(row: SampleRow) -> ImageSignals:
     levels, features = (np.frombuffer(stored, "<f4") for stored in (row.levels, row.features))
-    return Sample(row.seq, row.study_instance_uid, row.model, row.score, levels, features)
+    return ImageSignals(row.seq, row.study_instance_uid, row.model, row.score, levels, features)

@@ -15,15 +15,15 @@ from pynetdicom import _config
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import QUIET_SECONDS, say
 from mammoqc.text import spreadsheet_text
-from mammoqc_service.network import tls_context
 from mammoqc_service.pull import move_port
 from mammoqc_service.pull.arrivals import Arrivals
 from mammoqc_service.pull.destinations import Destination, Folder, Service
 from mammoqc_service.pull.fetching import Counts, Fetcher
 from mammoqc_service.pull.journal import digest, open_journal
-from mammoqc_service.pull.pace import Hours, Pace, Patience
+from mammoqc_service.pull.pace import Hours, Pace, RetryPolicy
 from mammoqc_service.pull.pacs import Pacs
-from mammoqc_service.pull.studies import Study, StudyFinder
+from mammoqc_service.pull.studies import ListedStudy, StudyFinder
+from mammoqc_service.runtime.network import tls_context
 from mammoqc_service.settings import MB
 from mammoqc_service.settings.delivery import Peer
 
@@ -88,8 +88,8 @@ class Backfill:
             state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         arrivals = Arrivals(state / "arriving", plan.timeout)
         tls = self._client_tls(plan.tls_ca) if plan.tls_ca else None
-        patience, move = Patience(plan.patience), bool(plan.move_port)
-        pacs = Pacs(plan.pacs, plan.title, arrivals, patience, move=move, tls=tls)
+        retries, move = RetryPolicy(plan.patience), bool(plan.move_port)
+        pacs = Pacs(plan.pacs, plan.title, arrivals, retries, move=move, tls=tls)
         stack.callback(pacs.abort)
         pace, finder = Pace(plan.rate, plan.hours, pacs.hang_up), StudyFinder(pacs, plan.modalities)
         address = pacs.local_address()
@@ -112,7 +112,7 @@ class Backfill:
                 self._miss(day, cause, study.uid)
         pacs.hang_up()
 
-    def _studies(self, finder: StudyFinder, pace: Pace) -> Iterator[tuple[date, Study]]:
+    def _studies(self, finder: StudyFinder, pace: Pace) -> Iterator[tuple[date, ListedStudy]]:
         first, last, spoke = self._plan.first, self._plan.last, time.monotonic()
         for day in (first + timedelta(n) for n in range((last - first).days + 1)):
             pace.wait()
@@ -131,8 +131,8 @@ class Backfill:
     def _destination(self) -> Destination | None:
         plan = self._plan
         if plan.service:
-            tls, patience = self._client_tls(None), Patience(plan.patience)
-            return Service(plan.service, plan.token, tls, plan.timeout, patience)
+            tls, retries = self._client_tls(None), RetryPolicy(plan.patience)
+            return Service(plan.service, plan.token, tls, plan.timeout, retries)
         return Folder(plan.out) if plan.out else None
 
     def _client_tls(self, authorities: Path | None) -> ssl.SSLContext:

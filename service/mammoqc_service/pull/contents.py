@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from mammoqc.reading.attributes import identifier, number, term
 from mammoqc.reading.triage import is_image
 from mammoqc_service.pull.pacs import Answer, Keys, Level, Pacs, can_ask_for
-from mammoqc_service.pull.studies import Study
+from mammoqc_service.pull.studies import ListedStudy
 
 SERIES_KEYS = ("SeriesInstanceUID", "Modality", "Manufacturer", "NumberOfSeriesRelatedInstances")
 IMAGE_KEYS = ("SOPInstanceUID", "SOPClassUID", "NumberOfFrames")
@@ -36,7 +36,9 @@ class Batch:
         return self.keys.get("SeriesInstanceUID", "")
 
 
-def batches(pacs: Pacs, study: Study, modalities: Sequence[str], cap: int | None) -> list[Batch]:
+def batches(
+    pacs: Pacs, study: ListedStudy, modalities: Sequence[str], cap: int | None
+) -> list[Batch]:
     keys = {"StudyInstanceUID": study.uid}
     answer = pacs.find("SERIES", dict.fromkeys(SERIES_KEYS, "") | keys)
     series = {identifier(match, "SeriesInstanceUID"): match for match in answer.matches}

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import say
-from mammoqc_service.pull.pace import Away, Patience
+from mammoqc_service.pull.pace import Outage, RetryPolicy
 
 _REFERENCED_SOP_SEQUENCE = b'"00081199"'
 
@@ -59,7 +59,7 @@ class Service:
     """By STOW-RS at bulk priority. No proxy is used and no redirect followed."""
 
     def __init__(
-        self, url: str, token: str, tls: ssl.SSLContext, timeout: float, patience: Patience
+        self, url: str, token: str, tls: ssl.SSLContext, timeout: float, retries: RetryPolicy
     ) -> None:
         try:
             self._url = urlsplit(url)
@@ -75,11 +75,11 @@ class Service:
         self._headers = {"Content-Type": "application/dicom", "Accept": "application/dicom+json"}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
-        self._tls, self._timeout, self._patience = tls, timeout, patience
+        self._tls, self._timeout, self._retries = tls, timeout, retries
 
     def put(self, study: str, image: str, file: Path) -> None:
         waiting = False
-        while (status := self._patience.insist(lambda: self._post(file))) == 429:
+        while (status := self._retries.retry_with_backoff(lambda: self._post(file))) == 429:
             if not waiting:
                 say("Waiting for the service to score what it has.")
             waiting = True
@@ -99,11 +99,11 @@ class Service:
                 status, answer = response.status, response.read(1 << 16)
             except (OSError, HTTPException) as error:
                 cause = getattr(error, "strerror", None) or type(error).__name__
-                raise Away(f"the service does not answer at {self.name} ({cause})") from None
+                raise Outage(f"the service does not answer at {self.name} ({cause})") from None
         if status in (409, 413, 429) or (status == 200 and _REFERENCED_SOP_SEQUENCE in answer):
             return status
         if status >= 500 or status == 408:
-            raise Away(f"the service cannot take images now (HTTP {status})")
+            raise Outage(f"the service cannot take images now (HTTP {status})")
         if status in (401, 403):
             raise MammoqcError(
                 f"the service refused us (HTTP {status}). Set MAMMOQC_TOKEN to a token with "

@@ -15,7 +15,7 @@ from mammoqc_service.pull.destinations import Destination, Refused
 from mammoqc_service.pull.journal import Journal, digest
 from mammoqc_service.pull.pace import Pace
 from mammoqc_service.pull.pacs import SUCCESS, Pacs, can_ask_for, describe
-from mammoqc_service.pull.studies import Study
+from mammoqc_service.pull.studies import ListedStudy
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Counts:
 class _Work:
     """On one study. Images are named by their digests."""
 
-    study: Study
+    study: ListedStudy
     name: str
     settled: set[str]  # kept or left out, in any run
     arrived: set[str] = field(default_factory=set)
@@ -49,7 +49,7 @@ class Fetcher:
     min_free_bytes: int
     counts: Counts
 
-    def fetch(self, study: Study, cap: int | None) -> list[str]:
+    def fetch(self, study: ListedStudy, cap: int | None) -> list[str]:
         """Give what was missed of the study, in words."""
         if not can_ask_for(study.uid):
             return ["its Study Instance UID is empty or malformed, so it cannot be asked for"]

@@ -13,9 +13,9 @@ from pynetdicom.transport import AssociationServer
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.dicom import contexts
-from mammoqc_service.network import GREETING_SECONDS
 from mammoqc_service.pull.arrivals import Arrivals
 from mammoqc_service.pull.pacs import PDU_BYTES
+from mammoqc_service.runtime.network import GREETING_SECONDS
 
 
 @contextmanager

@@ -15,22 +15,22 @@ _DAY = 86400
 _LONG_PAUSE_SECONDS = 10
 
 
-class Away(MammoqcError):
+class Outage(MammoqcError):
     """The PACS or the service cannot be used at the moment."""
 
 
-class Patience:
+class RetryPolicy:
     """Waits out an outage. A peer that has never answered is a mistake, and is not waited for."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._has_answered = seconds, False
 
-    def insist(self, attempt: Callable[[], T]) -> T:
+    def retry_with_backoff(self, attempt: Callable[[], T]) -> T:
         deadline, pause = None, 0.25
         while True:
             try:
                 result = attempt()
-            except Away as error:
+            except Outage as error:
                 if deadline is None and self._has_answered and self._seconds:
                     deadline = time.monotonic() + self._seconds
                     say(f"Waiting: {error}.")

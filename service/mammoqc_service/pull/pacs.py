@@ -21,7 +21,7 @@ from pynetdicom.transport import AddressInformation
 from mammoqc.errors import MammoqcError
 from mammoqc_service.pull import proposals
 from mammoqc_service.pull.arrivals import Arrivals
-from mammoqc_service.pull.pace import Away, Patience
+from mammoqc_service.pull.pace import Outage, RetryPolicy
 from mammoqc_service.settings.delivery import Peer
 
 PDU_BYTES = 1 << 20
@@ -68,12 +68,12 @@ class Pacs:
         peer: Peer,
         title: str,
         arrivals: Arrivals,
-        patience: Patience,
+        retries: RetryPolicy,
         *,
         move: bool,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._peer, self._arrivals, self._patience = peer, arrivals, patience
+        self._peer, self._arrivals, self._retries = peer, arrivals, retries
         self._move, self._tls = move, tls
         self._ae = AE(title)
         self._ae.acse_timeout = self._ae.connection_timeout = 30
@@ -156,7 +156,7 @@ class Pacs:
     def _connected(self) -> Association:
         if not (self._assoc and self._assoc.is_established):
             self.hang_up()
-            self._assoc = self._patience.insist(self._associate)
+            self._assoc = self._retries.retry_with_backoff(self._associate)
         return self._assoc
 
     def _associate(self) -> Association:
@@ -175,19 +175,19 @@ class Pacs:
                 evt_handlers=self._arrivals.handlers(),
             )
         except OSError:
-            raise Away(f"cannot find the PACS's host {peer.host}") from None
+            raise Outage(f"cannot find the PACS's host {peer.host}") from None
         if assoc.is_established:
             return assoc
         if assoc.is_rejected:
             reason = cast(A_ASSOCIATE, assoc.acceptor.primitive).reason_str.lower()
-            raise Away(
+            raise Outage(
                 f"the PACS rejected {self._ae.ae_title} calling {peer.title} ({reason}). "
                 "It must allow that title to query and retrieve"
             )
         if assoc.rejected_contexts:
-            raise Away(_NOT_OFFERED[proposals.FIND].rstrip("."))
+            raise Outage(_NOT_OFFERED[proposals.FIND].rstrip("."))
         over = " over TLS with these certificates" if self._tls else ""
-        raise Away(f"the PACS does not answer at {peer.host} port {peer.port}{over}")
+        raise Outage(f"the PACS does not answer at {peer.host} port {peer.port}{over}")
 
 
 _NOT_OFFERED: dict[str, str] = {

@@ -23,7 +23,7 @@ _ODD_SECOND = "033333-033334"
 
 
 @dataclass(frozen=True)
-class Study:
+class ListedStudy:
     uid: str
     day: str
     modalities: frozenset[str]
@@ -31,7 +31,7 @@ class Study:
     instances: int
 
     @classmethod
-    def of(cls, match: Dataset) -> "Study":
+    def of(cls, match: Dataset) -> "ListedStudy":
         return cls(
             identifier(match, "StudyInstanceUID"),
             "".join(filter(str.isdigit, text(match, "StudyDate"))),
@@ -49,7 +49,7 @@ class Study:
 
 @dataclass
 class Listing:
-    studies: dict[str, Study]
+    studies: dict[str, ListedStudy]
     gap: str | None = None  # why there may be more
     length: int = 0  # of the answer, which can hold a study several times
 
@@ -127,7 +127,7 @@ class StudyFinder:
 
     def _ask(self, keys: Keys) -> Listing:
         answer = self._pacs.find("STUDY", {**dict.fromkeys(STUDY_KEYS, ""), **keys})
-        studies = {study.uid: study for study in map(Study.of, answer.matches)}
+        studies = {study.uid: study for study in map(ListedStudy.of, answer.matches)}
         length = len(answer.matches)
         self._longest = max(self._longest, length)
         if answer.status and length == self._longest > 0:

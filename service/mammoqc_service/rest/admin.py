@@ -9,21 +9,22 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
 from mammoqc_service.errors import Unavailable
+from mammoqc_service.pipeline import erasing
 from mammoqc_service.rest import deliveries
 from mammoqc_service.rest.common import (
     PRINTABLE,
     Admin,
+    Components,
     Cursor,
     ImageName,
     Limit,
-    Parts,
     Responses,
     Service,
     StudyUid,
     find,
     problems,
 )
-from mammoqc_service.store import audit, images, retention, schema, workers
+from mammoqc_service.store import audit, images, schema, workers
 from mammoqc_service.store.audit import Actor, AuditEntry
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
@@ -113,7 +114,7 @@ def read_audit(
     return AuditPage(items=found[:limit], next_cursor=str(found[limit - 1].seq) if more else None)
 
 
-def _requeue_all(service: Parts, actor: Actor, which: sa.ColumnElement[bool]) -> Queued:
+def _requeue_all(service: Components, actor: Actor, which: sa.ColumnElement[bool]) -> Queued:
     count = last = 0
     while True:
         with service.database.write() as tx:
@@ -126,10 +127,13 @@ def _requeue_all(service: Parts, actor: Actor, which: sa.ColumnElement[bool]) ->
 
 
 def _erase(
-    service: Parts, actor: Actor, response: Response, which: Callable[[Transaction], Sequence[int]]
+    service: Components,
+    actor: Actor,
+    response: Response,
+    which: Callable[[Transaction], Sequence[int]],
 ) -> Erased:
     with service.database.write() as tx:
-        if not (ids := retention.erase(tx, which(tx))):
+        if not (ids := erasing.erase(tx, which(tx))):
             raise HTTPException(404, "There is no such study.")
         audit.record(tx, actor, "erase", ids)
     response.status_code = 202  # upkeep does what cannot be done now

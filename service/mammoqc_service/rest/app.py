@@ -10,11 +10,11 @@ from fastapi_offline import FastAPIOffline
 
 from mammoqc_service import web
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.health import Health
-from mammoqc_service.intake import Intake
+from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.rest import (
     admin,
     dicomweb,
+    dimensions,
     drift,
     images,
     monitoring,
@@ -22,9 +22,10 @@ from mammoqc_service.rest import (
     scores,
     studies,
 )
-from mammoqc_service.rest.common import Ambiguous, Parts
+from mammoqc_service.rest.common import Ambiguous, Components
 from mammoqc_service.rest.guard import Guard
 from mammoqc_service.review import ledger
+from mammoqc_service.runtime.health import Health
 
 RETRY_AFTER_SECONDS = 10
 
@@ -40,9 +41,19 @@ def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI
         swagger_ui_parameters={"validatorUrl": None},
         telemetry=dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False),
     )
-    app.state.parts = Parts(intake, intake.storage, intake.storage.database, health, stop)
+    app.state.components = Components(intake, intake.storage, intake.storage.database, health, stop)
     app.add_middleware(Guard, storage=intake.storage)
-    for module in (images, studies, dicomweb, reviews, scores, drift, admin, monitoring):
+    for module in (
+        images,
+        studies,
+        dimensions,
+        dicomweb,
+        reviews,
+        scores,
+        drift,
+        admin,
+        monitoring,
+    ):
         app.include_router(module.router)
     web.mount(app)
     with intake.storage.database.write() as tx:

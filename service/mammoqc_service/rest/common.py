@@ -10,14 +10,14 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator, BaseModel
 
 from mammoqc.text import printable
-from mammoqc_service import tokens
-from mammoqc_service.health import Health
-from mammoqc_service.intake import Intake
+from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.rest import guard
-from mammoqc_service.storage import Storage
+from mammoqc_service.runtime.health import Health
+from mammoqc_service.settings import tokens
 from mammoqc_service.store import audit, images
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database, Transaction
+from mammoqc_service.store.storage import Storage
 
 _LONGEST_USER = 256
 
@@ -41,7 +41,7 @@ Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 @dataclass(frozen=True)
-class Parts:
+class Components:
     intake: Intake
     storage: Storage
     database: Database
@@ -74,12 +74,12 @@ def problems(*statuses: int) -> Responses:
     return {status: {"model": Problem, "description": meanings[status]} for status in statuses}
 
 
-async def _parts(request: Request) -> Parts:
-    parts: Parts = request.app.state.parts
-    return parts
+async def _components(request: Request) -> Components:
+    components: Components = request.app.state.components
+    return components
 
 
-Service = Annotated[Parts, Depends(_parts)]
+Service = Annotated[Components, Depends(_components)]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
@@ -94,7 +94,7 @@ def _identify(request: Request, service: Service, bearer: _Bearer) -> Actor:
     return Actor(name, request.client.host if request.client else None, token.scopes)
 
 
-def _proxied_user(request: Request, service: Parts) -> str:
+def _proxied_user(request: Request, service: Components) -> str:
     """A proxy adds its token to whatever a browser sends with its cookie, for any site's page."""
     if guard.from_another_site(request.scope):
         service.storage.count_refusal("rest", "cross_site")

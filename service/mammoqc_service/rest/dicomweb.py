@@ -13,15 +13,15 @@ from starlette.concurrency import run_in_threadpool
 
 from mammoqc_service.dicom.identity import Identity
 from mammoqc_service.errors import TooLarge
-from mammoqc_service.intake import Origin
+from mammoqc_service.pipeline.intake import Origin
 from mammoqc_service.rest import stow_response, upload
-from mammoqc_service.rest.common import Parts, Problem, Service, StudyUid, Submitter, problems
-from mammoqc_service.rest.stow import Endless, Failure, Part, Store
+from mammoqc_service.rest.common import Components, Problem, Service, StudyUid, Submitter, problems
+from mammoqc_service.rest.stow import Failure, Part, RequestTooLong, Store
 from mammoqc_service.settings import MB
-from mammoqc_service.storage import free_bytes
 from mammoqc_service.store import jobs
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.store.storage import free_bytes
 
 # A backfill runs only this far ahead of the workers, so that it cannot fill the spool.
 BULK_AHEAD = 200
@@ -75,7 +75,7 @@ async def store_study(
 
 
 async def _store(
-    request: Request, service: Parts, actor: Actor, priority: str, study: str | None
+    request: Request, service: Components, actor: Actor, priority: str, study: str | None
 ) -> Response:
     boundary = _boundary(request, service)
     if not (media_type := stow_response.negotiate(request.headers.get("accept", ""))):
@@ -95,7 +95,7 @@ async def _store(
         if all(part.failure for part in parts):
             raise HTTPException(400, "The body is empty, malformed or cut short.") from None
         parts.append(Part(Identity(), Failure.CANNOT_UNDERSTAND))
-    except Endless:
+    except RequestTooLong:
         if boundary:  # for the parts that may have followed
             parts.append(Part(Identity(), Failure.TOO_LARGE))
     status = _status(parts)
@@ -103,7 +103,7 @@ async def _store(
     return Response(body, status, _RETRY if status == 503 else None, media_type)
 
 
-def _boundary(request: Request, service: Parts) -> bytes | None:
+def _boundary(request: Request, service: Components) -> bytes | None:
     """None if the body is a single file."""
     kind, options = parse_options_header(request.headers.get("content-type"))
     of_files = options.get(b"type", _DICOM.encode()).lower() == _DICOM.encode()
@@ -122,7 +122,7 @@ def _boundary(request: Request, service: Parts) -> bytes | None:
     return None
 
 
-async def _wait_for_room(service: Parts) -> None:
+async def _wait_for_room(service: Components) -> None:
     """Leave the body unread meanwhile, which holds the sender to the workers' pace."""
     settings = service.storage.settings
 

@@ -8,9 +8,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mammoqc_service import logs
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import admits, is_loopback
-from mammoqc_service.storage import Storage
+from mammoqc_service.store.storage import Storage
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "

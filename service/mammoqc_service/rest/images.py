@@ -10,27 +10,27 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from mammoqc.result import Category, Status
-from mammoqc_service import logs
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.intake import Incoming, Origin
+from mammoqc_service.pipeline.intake import Incoming, Origin
 from mammoqc_service.rest import upload
 from mammoqc_service.rest.common import (
+    Components,
     Cursor,
     ImageName,
     Limit,
-    Parts,
     Reader,
     Reviewer,
     Service,
     Submitter,
-    Text,
     Time,
     find,
     problems,
 )
+from mammoqc_service.rest.dimensions import DimensionValues
+from mammoqc_service.runtime import logs
 from mammoqc_service.store import audit, images, jobs
 from mammoqc_service.store.audit import Actor
-from mammoqc_service.store.images import ImageResult
+from mammoqc_service.store.images import ImageResult, ResultFilters
 from mammoqc_service.store.jobs import Priority
 
 router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 422, 503))
@@ -81,22 +81,20 @@ async def submit_image(
 def list_images(
     service: Service,
     actor: Reader,
+    dimensions: DimensionValues,
     flagged: bool | None = None,
     status: Status | None = None,
     category: Annotated[Category | None, Query(description="Among the hints")] = None,
-    site: Text = None,
-    device: Text = None,
     since: Since = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Page:
     """Results, newest first."""
-    filters = {"flagged": flagged, "status": status, "site": site, "device": device}
-    equal: dict[str, object] = {name: value for name, value in filters.items() if value is not None}
+    wanted = ResultFilters(
+        flagged=flagged, status=status, category=category, since=since, **dimensions
+    )
     with service.database.read() as tx:
-        items, last = images.page(
-            tx, equal, category, since, int(cursor) if cursor else None, limit
-        )
+        items, last = images.page(tx, wanted, int(cursor) if cursor else None, limit)
     with service.database.write() as tx:
         audit.record(tx, actor, "list", [item.id for item in items])
     return Page(items=items, next_cursor=None if last is None else str(last))
@@ -152,7 +150,7 @@ _picture_route("preview", "image/jpeg", "A small copy")
 _picture_route("heat", "image/png", "Where the image is unusual")
 
 
-def _read(service: Parts, seq: int, reader: Actor | None) -> ImageResult:
+def _read(service: Components, seq: int, reader: Actor | None) -> ImageResult:
     with service.database.write() if reader else service.database.read() as tx:
         if (result := images.get(tx, seq)) is None:
             raise HTTPException(404, "The image was erased meanwhile.")
@@ -161,7 +159,7 @@ def _read(service: Parts, seq: int, reader: Actor | None) -> ImageResult:
         return result
 
 
-async def _wait(request: Request, service: Parts, seq: int, seconds: float) -> None:
+async def _wait(request: Request, service: Components, seq: int, seconds: float) -> None:
     def pending() -> bool:
         with suppress(Unavailable), service.database.read() as tx:
             return images.is_pending(tx, seq)

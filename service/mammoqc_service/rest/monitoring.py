@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from mammoqc_service import metrics
-from mammoqc_service.health import Readiness
+from mammoqc_service.rest import metrics
 from mammoqc_service.rest.common import Scraper, Service, problems
+from mammoqc_service.runtime.health import Readiness
 
 router = APIRouter(tags=["monitoring"], responses=problems(403))
 

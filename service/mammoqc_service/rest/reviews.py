@@ -16,22 +16,30 @@ from mammoqc_service.rest.common import (
     Reader,
     Reviewer,
     Service,
-    Text,
     Time,
     find,
     problems,
 )
+from mammoqc_service.rest.dimensions import CountedValues, DimensionValues
 from mammoqc_service.review import labels, overview, verdicts, worklist
-from mammoqc_service.review.tables import Label, Pool
+from mammoqc_service.review.kinds import Label, Pool
 from mammoqc_service.review.verdicts import Opinion, Verdict
 from mammoqc_service.review.worklist import Entry
-from mammoqc_service.store import audit, details, images, schema
+from mammoqc_service.store import audit, images, schema
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.images import ImageResult
+from mammoqc_service.studies import details
 
 router = APIRouter(
     prefix="/v1", tags=["review"], responses=problems(401, 403, 422, 503), max_body_size=1 << 16
 )
+Grouping = Annotated[
+    str,
+    Query(
+        pattern=f"^({'|'.join(overview.GROUPINGS)})$",
+        json_schema_extra={"enum": [*overview.GROUPINGS]},
+    ),
+]
 Waiting = Annotated[
     dict[Pool, int],
     Field(
@@ -45,7 +53,7 @@ class Caller(BaseModel):
     scopes: list[str]
 
 
-class Origin(BaseModel):
+class SiteAndDevice(BaseModel):
     site: str
     device: str
 
@@ -76,7 +84,7 @@ class Frame(BaseModel):
     has_reconstruction: bool
 
 
-class Case(BaseModel):
+class ImageDetail(BaseModel):
     result: ImageResult
     review: Review
     study: list[Entry] = Field(description="This image and the others of its study")
@@ -92,29 +100,29 @@ def who_am_i(actor: Anybody) -> Caller:
 
 
 @router.get("/sites")
-def list_sites(service: Service, _: Reader) -> list[Origin]:
+def list_sites(service: Service, _: Reader) -> list[SiteAndDevice]:
     """Each pair of site and device that has been seen, up to MAMMOQC_MAX_DEVICES."""
     with service.database.read() as tx:
-        rows = tx.run(sa.select(schema.devices).order_by(*schema.devices.c["site", "device"]))
-        return [Origin(site=row.site, device=row.device) for row in rows]
+        return tx.rows(SiteAndDevice, sa.select(schema.devices).order_by(*schema.devices.c))
 
 
 @router.get("/worklist")
 def get_worklist(
     service: Service,
     actor: Reader,
+    dimensions: DimensionValues,
     show: worklist.Show = "flagged",
     state: worklist.State | None = None,
     category: Annotated[Category | None, Query(description="Of a hint or the verdict")] = None,
-    site: Text = None,
-    device: Text = None,
     since: Annotated[Time | None, Query(description="Received at or after this time")] = None,
     until: Annotated[Time | None, Query(description="Received before this time")] = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Worklist:
     """Images with their verdicts, newest first."""
-    filters = worklist.Filters(show, state, category, site, device, since, until)
+    filters = worklist.WorklistFilters(
+        show=show, state=state, category=category, since=since, until=until, **dimensions
+    )
     with service.database.read() as tx:
         seqs, last = worklist.page(tx, filters, int(cursor) if cursor else None, limit)
         items = worklist.entries(tx, seqs, notes="review" in actor.scopes)
@@ -126,7 +134,7 @@ def get_worklist(
 
 
 @router.get("/worklist/{id}", responses=problems(404, 409))
-def get_case(service: Service, actor: Reader, id: ImageName) -> Case:
+def get_case(service: Service, actor: Reader, id: ImageName) -> ImageDetail:
     """All that the page shows of one image, but for its pictures."""
     reviews = "review" in actor.scopes
     previews = schema.previews.c
@@ -138,7 +146,7 @@ def get_case(service: Service, actor: Reader, id: ImageName) -> Case:
         if others := [entry.id for entry in study if entry.id != image_id]:
             audit.record(tx, actor, "list", others)
         frame = tx.run(sa.select(*previews["rows", "columns"], rebuilt).filter_by(image=seq))
-        return Case.model_validate(
+        return ImageDetail.model_validate(
             {
                 "result": images.get(tx, seq),
                 "review": _review(tx, seq, image_id, notes=reviews),
@@ -201,16 +209,14 @@ def get_reconstruction(service: Service, actor: Reviewer, id: ImageName) -> Resp
 def get_overview(
     service: Service,
     _: Reader,
-    by: overview.By = "site",
+    dimensions: CountedValues,
+    by: Grouping = "site",
     since: Annotated[date | None, Query(description="The first day of arrival, in UTC")] = None,
     until: Annotated[date | None, Query(description="The last day")] = None,
-    site: Text = None,
-    device: Text = None,
 ) -> overview.Overview:
     """Flags, verdicts and misses over time."""
-    equal = {name: value for name, value in {"site": site, "device": device}.items() if value}
     with service.database.read() as tx:
-        return overview.overview(tx, by, since, until, equal)
+        return overview.overview(tx, by, since, until, dimensions)
 
 
 @router.get("/labels.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})

@@ -8,7 +8,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from mammoqc_service.network import GREETING_SECONDS, tls_context
+from mammoqc_service.runtime.network import GREETING_SECONDS, tls_context
 from mammoqc_service.settings import Settings
 
 _MOST_CONNECTIONS = 256

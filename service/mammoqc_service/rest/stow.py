@@ -7,10 +7,10 @@ from enum import IntEnum
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 
-from mammoqc_service import logs
 from mammoqc_service.dicom.identity import Identity, identity_of
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.intake import Incoming, Intake, Origin
+from mammoqc_service.pipeline.intake import Incoming, Intake, Origin
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import disk_errors
 
@@ -29,7 +29,7 @@ class Failure(IntEnum):
     TOO_LARGE = 0xC413
 
 
-class Endless(Exception):
+class RequestTooLong(Exception):
     """The rest of the request is not read."""
 
 
@@ -94,12 +94,12 @@ class Store:
                 self.close()
         elif self._size > 2 * self._intake.storage.settings.max_image_mb * MB:
             self.parts.append(self._failed)
-            raise Endless
+            raise RequestTooLong
 
     def _end_part(self) -> None:
         if len(self.parts) >= MOST_PARTS:
             self._refuse("too_large", Failure.TOO_LARGE)
-            raise Endless
+            raise RequestTooLong
         self.parts.append(self._failed or self._store())
         self.close()
         self._failed, self._size = None, 0

@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from mammoqc_service.errors import TooLarge
-from mammoqc_service.intake import Incoming
+from mammoqc_service.pipeline.intake import Incoming
 from mammoqc_service.settings import MB, Settings
 
 _FORM_BYTES = 1 << 16  # all of a form but its file

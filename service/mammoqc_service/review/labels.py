@@ -13,6 +13,7 @@ from mammoqc_service.review.tables import LATEST, cases, verdicts
 from mammoqc_service.store import audit
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database
+from mammoqc_service.store.rows import FACTS
 from mammoqc_service.store.schema import images
 
 STEP = 1000  # rows in one transaction
@@ -50,7 +51,8 @@ def _query(*, notes: bool) -> sa.Select[Any]:
             images.c.seq,
             sa.case((~ambiguous, images.c.sop_instance_uid)).label("sop_instance_uid"),
             *verdicts.c["label", "category", "picked_by"],
-            *images.c["id", "study_instance_uid", "site", "device", "laterality", "view"],
+            images.c.id,
+            *(images.c[name] for name in FACTS if name != "sop_instance_uid"),
             *images.c["score", "model"],
             *verdicts.c["reviewer", "reviewed_at"],
             verdicts.c.note if notes else sa.null().label("note"),

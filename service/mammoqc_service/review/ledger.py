@@ -4,24 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from typing import Any
 
 import sqlalchemy as sa
 
 from mammoqc.result import Result
-from mammoqc_service.review.tables import UNKNOWN, Pool, cases, daily_counts
+from mammoqc_service.review.kinds import Pool
+from mammoqc_service.review.tables import cases, daily_counts
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.dimensions import COUNTED_DIMENSIONS, UNKNOWN
+from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.schema import images, properties
 
 EPOCH = date(1970, 1, 1)
 _SHARE = "review_sample_share"
 _CELL = [column.name for column in daily_counts.primary_key]
 
-Cell = tuple[int, str, str, str, str, str]
+Cell = tuple[int | str, ...]  # the primary key of `daily_counts`
 
 
 @dataclass(frozen=True)
-class Case:
+class ReviewState:
     """A row of `cases`. An image that has passed and is left alone needs none."""
 
     pool: Pool = "passed"
@@ -31,20 +33,26 @@ class Case:
     category: str | None = None
 
 
+class _CountedImage(ImageRow):
+    pool: Pool | None
+    hint: str | None
+    label: str | None
+
+
 def set_sample_share(tx: Transaction, share: float) -> None:
     """The API tells the workers, so that all of them draw alike."""
     tx.run(sa.delete(properties).filter_by(name=_SHARE))
     tx.run(sa.insert(properties), {"name": _SHARE, "value": str(share)})
 
 
-def case_of(tx: Transaction, image: sa.Row[Any]) -> Case:
+def state_of(tx: Transaction, image: ImageRow) -> ReviewState:
     columns = [column for column in cases.c if column is not cases.c.image]
     if image.revision and (row := tx.run(sa.select(*columns).filter_by(image=image.seq)).first()):
-        return Case(**row._mapping)
-    return Case("passed" if image.status == "scored" else "unjudged")
+        return ReviewState(**row._mapping)
+    return ReviewState("passed" if image.status == "scored" else "unjudged")
 
 
-def enter(tx: Transaction, image: sa.Row[Any], result: Result) -> None:
+def enter(tx: Transaction, image: ImageRow, result: Result) -> None:
     """Take in a new result. `image` is the row as it was before. A verdict stays."""
     pool: Pool = "unjudged"
     hint = ""
@@ -52,11 +60,11 @@ def enter(tx: Transaction, image: sa.Row[Any], result: Result) -> None:
         pool, hint = "flagged", result.hints[0].category if result.hints else "other"
     elif result.status == "scored":
         pool = "sampled" if _drawn(tx, image.id) else "passed"
-    old = case_of(tx, image)
+    old = state_of(tx, image)
     move(tx, image, old, replace(old, pool=pool, hint=hint))
 
 
-def move(tx: Transaction, image: sa.Row[Any], old: Case, new: Case) -> None:
+def move(tx: Transaction, image: ImageRow, old: ReviewState, new: ReviewState) -> None:
     if _needs_row(old):
         tx.run(sa.delete(cases).filter_by(image=image.seq))
     if _needs_row(new):
@@ -70,30 +78,31 @@ def move(tx: Transaction, image: sa.Row[Any], old: Case, new: Case) -> None:
 
 def forget(tx: Transaction, seqs: Sequence[int]) -> None:
     """Take images out of the counts, before they are deleted."""
-    facts = images.c["received_at", "site", "device"]
-    rows = tx.run(
-        sa.select(*facts, *cases.c["pool", "hint", "label"])
+    query = (
+        sa.select(images, *cases.c["pool", "hint", "label"])
         .outerjoin_from(images, cases)
         .where(images.c.seq.in_(seqs), images.c.flagged.is_not(None))
     )
+    rows = tx.rows(_CountedImage, query)
     changes: Counter[Cell] = Counter()
     changes.subtract(_cell(row, row.pool or "passed", row.hint or "", row.label) for row in rows)
     _count(tx, changes)
 
 
 def _drawn(tx: Transaction, id: str) -> bool:
-    """An id is random, so it serves as the image's lot: the same however often it is scored."""
+    """The draw goes by the image's random id, so scoring it again gives the same answer."""
     share = tx.scalar(sa.select(properties.c.value).filter_by(name=_SHARE))
     return int(id[:8], 16) < float(share or 0) * 16**8
 
 
-def _needs_row(case: Case) -> bool:
+def _needs_row(case: ReviewState) -> bool:
     return case.pool in ("flagged", "sampled") or case.verdict > 0
 
 
-def _cell(image: sa.Row[Any], pool: str, hint: str, label: str | None) -> Cell:
+def _cell(image: ImageRow, pool: str, hint: str, label: str | None) -> Cell:
     day = (image.received_at.date() - EPOCH).days
-    return day, image.site or UNKNOWN, image.device or UNKNOWN, pool, hint, label or ""
+    dimensions = (getattr(image, name) or UNKNOWN for name in COUNTED_DIMENSIONS)
+    return day, *dimensions, pool, hint, label or ""
 
 
 def _count(tx: Transaction, changes: Counter[Cell]) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from datetime import date, timedelta
-from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, computed_field
@@ -11,8 +10,9 @@ from pydantic import BaseModel, Field, computed_field
 from mammoqc_service.review.ledger import EPOCH
 from mammoqc_service.review.tables import daily_counts
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.dimensions import COUNTED_DIMENSIONS
 
-By = Literal["site", "device", "category"]
+GROUPINGS = (*COUNTED_DIMENSIONS, "category")
 
 MOST_PERIODS = 60
 MOST_GROUPS = 200
@@ -43,7 +43,7 @@ class Estimate(BaseModel):
 
 
 class Figures(BaseModel):
-    name: str | None = Field(description="The site, device or category. Null for the total.")
+    name: str | None = Field(description="A dimension's value, or a category. Null for the total.")
     scored: int = Field(description="For a category, every scored image")
     flagged: int
     confirmed: int
@@ -78,7 +78,7 @@ class Overview(BaseModel):
 
 
 def overview(
-    tx: Transaction, by: By, since: date | None, until: date | None, equal: dict[str, str]
+    tx: Transaction, by: str, since: date | None, until: date | None, equal: dict[str, str]
 ) -> Overview:
     today = (tx.now.date() - EPOCH).days
     last = min((until - EPOCH).days, today) if until else today
@@ -115,7 +115,7 @@ def overview(
 
 
 def wilson(hits: int, trials: int) -> Estimate:
-    """Wilson's interval, which stays honest where nothing has been found yet."""
+    """Wilson's interval, which is also valid when there are no hits."""
     centre = (hits + _Z**2 / 2) / (trials + _Z**2)
     half = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
     return Estimate(value=hits / trials, low=max(centre - half, 0), high=min(centre + half, 1))

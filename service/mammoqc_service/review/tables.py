@@ -1,16 +1,10 @@
 """The tables of reviews. `ledger` keeps the first two in step with results and verdicts."""
 
-from typing import Literal
-
 import sqlalchemy as sa
 
+from mammoqc_service.store.dimensions import COUNTED_DIMENSIONS
 from mammoqc_service.store.schema import Moment, image_key, metadata
 
-# By the latest result. `sampled` images have passed too, and were drawn for a spot check.
-Pool = Literal["flagged", "sampled", "passed", "unjudged"]
-Label = Literal["outlier", "inlier", "uncertain"]
-
-UNKNOWN = "unknown"  # the site or device of images that name none, as in the metrics
 _OPEN = sa.text("label IS NULL")
 
 # The few images that wait for a verdict or have had one.
@@ -33,8 +27,7 @@ daily_counts = sa.Table(
     "daily_counts",
     metadata,
     sa.Column("day", sa.Integer, primary_key=True),  # of arrival, in UTC days since 1970
-    sa.Column("site", sa.Text, primary_key=True),
-    sa.Column("device", sa.Text, primary_key=True),
+    *(sa.Column(name, sa.Text, primary_key=True) for name in COUNTED_DIMENSIONS),
     sa.Column("pool", sa.Text, primary_key=True),
     sa.Column("hint", sa.Text, primary_key=True),
     sa.Column("label", sa.Text, primary_key=True),  # empty without a verdict

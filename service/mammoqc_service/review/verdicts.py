@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, StringConstraints
 
 from mammoqc.result import Category
 from mammoqc_service.review import ledger
-from mammoqc_service.review.tables import Label, Pool, verdicts
+from mammoqc_service.review.kinds import Label, Pool
+from mammoqc_service.review.tables import verdicts
+from mammoqc_service.store import images
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.schema import images
+from mammoqc_service.store.rows import ImageRow
 
 PickedBy = Literal["flag", "random", "search"]
 _PICKED_BY: dict[Pool, PickedBy] = {"flagged": "flag", "sampled": "random"}
@@ -41,21 +43,20 @@ class Verdict(BaseModel):
     picked_by: PickedBy = Field(description="Flagged, drawn for a spot check, or neither")
     revision: int = Field(description="Of the result that was judged")
 
-    @classmethod
-    def of(cls, row: sa.Row[Any], *, notes: bool) -> Self:
-        return cls.model_validate({**row._mapping, "note": row.note if notes else None})
+    def shown(self, *, notes: bool) -> Self:
+        return self if notes else self.model_copy(update={"note": None})
 
 
 def history(tx: Transaction, seq: int, *, notes: bool) -> list[Verdict]:
     """Newest first."""
     query = sa.select(verdicts).filter_by(image=seq).order_by(verdicts.c.number.desc())
-    return [Verdict.of(row, notes=notes) for row in tx.run(query)]
+    return [verdict.shown(notes=notes) for verdict in tx.rows(Verdict, query)]
 
 
 def give(tx: Transaction, seq: int, reviewer: str, opinion: Opinion) -> None:
     """The same person's same verdict again changes nothing, so a request can be repeated."""
-    image = tx.run(sa.select(images).filter_by(seq=seq)).one()
-    case = ledger.case_of(tx, image)
+    image = images.row(tx, seq)
+    case = ledger.state_of(tx, image)
     if case.pool == "unjudged":
         raise NotScored
     category = (opinion.category or case.hint or "other") if opinion.label == "outlier" else None
@@ -67,14 +68,14 @@ def give(tx: Transaction, seq: int, reviewer: str, opinion: Opinion) -> None:
 
 
 def withdraw(tx: Transaction, seq: int, reviewer: str) -> None:
-    image = tx.run(sa.select(images).filter_by(seq=seq)).one()
-    case = ledger.case_of(tx, image)
+    image = images.row(tx, seq)
+    case = ledger.state_of(tx, image)
     if case.label:
         _append(tx, image, case, {"reviewer": reviewer, "label": None, "category": None})
 
 
 def _append(
-    tx: Transaction, image: sa.Row[Any], case: ledger.Case, said: dict[str, str | None]
+    tx: Transaction, image: ImageRow, case: ledger.ReviewState, said: dict[str, str | None]
 ) -> None:
     number = case.verdict + 1
     key = {"image": image.seq, "number": number, "reviewed_at": tx.now}

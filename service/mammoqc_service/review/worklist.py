@@ -1,18 +1,23 @@
-"""Finding images by any mix of filters, with a bound on the work that one request does."""
+"""The worklist: images with their verdicts, by any mix of filters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from mammoqc.result import Category, Hint, Result, Status
-from mammoqc_service.review.tables import LATEST, UNKNOWN, Label, Pool, cases, verdicts
+from mammoqc_service.review.kinds import Label, Pool
+from mammoqc_service.review.tables import LATEST, cases, verdicts
 from mammoqc_service.review.verdicts import Verdict
+from mammoqc_service.store import filters
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.schema import categories, images, previews, results
+from mammoqc_service.store.dimensions import UNKNOWN, Dimensions
+from mammoqc_service.store.filters import Index, unindexed
+from mammoqc_service.store.images import hinted
+from mammoqc_service.store.rows import ImageRow
+from mammoqc_service.store.schema import images, previews, results
 
 Show = Literal["flagged", "sampled", "passed", "skipped", "failed", "queued"]
 State = Literal["open", "judged", Label]
@@ -20,28 +25,19 @@ State = Literal["open", "judged", Label]
 STRIDES = (500, 2000, 8000, 8000, 8000)  # how many images each step of a request looks through
 MOST_COUNTED = 10_000
 _MOST_IN_STUDY = 100
-_END = 2**62
 
 
-@dataclass(frozen=True)
-class Filters:
+class WorklistFilters(filters.Filters):
     show: Show = "flagged"
     state: State | None = None
-    category: Category | None = None
-    site: str | None = None
-    device: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+    category: Category | None = None  # of a hint or of the verdict
 
 
-class Entry(BaseModel):
+class Entry(Dimensions):
     id: str
     position: int = Field(description="As `cursor`, it lists the images that came before this one")
     received_at: datetime
-    site: str | None
-    device: str | None
     laterality: str | None
-    view: str | None
     status: Status
     reason: str | None
     score: float | None
@@ -51,45 +47,35 @@ class Entry(BaseModel):
     has_preview: bool
 
 
-def page(
-    tx: Transaction, filters: Filters, before: int | None, limit: int
-) -> tuple[list[int], int | None]:
-    """The images' numbers, newest first, and the number to continue `before`.
+class _EntryRow(ImageRow):
+    has_preview: bool
+    body: str | None
+    pool: Pool | None
 
-    No index covers every mix of filters. So each step takes a stride along the index in which
-    images are rarest just there, and tests those. A page can thus be short and not be the last.
-    """
-    start = _first_received(tx, filters.since) if filters.since else 0
-    end = min(before or _END, _first_received(tx, filters.until) if filters.until else _END)
-    paths = list(_indexed(filters))
-    matching = sa.select(images.c.seq).outerjoin(cases).where(*_conditions(filters))
-    found: list[int] = []
-    for stride in STRIDES:
-        reach, key, indexed = min(
-            ((_reach(tx, *path, start, end, stride), *path) for path in paths), key=lambda p: p[0]
-        )
-        # Fetched apart: as a subquery, PostgreSQL may run it again for every image.
-        stretch = tx.run(sa.select(key).where(indexed, key >= reach, key < end)).scalars().all()
-        found += sorted(tx.run(matching.where(images.c.seq.in_(stretch))).scalars(), reverse=True)
-        if len(found) > limit:
-            return found[:limit], found[limit - 1]
-        if reach == start:
-            return found, None
-        end = reach
-    return found, end
+
+def page(tx: Transaction, wanted: WorklistFilters, before: int | None, limit: int) -> filters.Page:
+    """The work is bounded, so a page can be short and not be the last."""
+    matching = sa.select(images.c.seq).outerjoin(cases).where(*_conditions(wanted))
+    return filters.search(
+        tx, wanted, matching, _indexes(wanted), before=before, limit=limit, strides=STRIDES
+    )
 
 
 def entries(tx: Transaction, seqs: Sequence[int], *, notes: bool) -> list[Entry]:
     current = (results.c.image == images.c.seq) & (results.c.revision == images.c.revision)
-    facts = images.c["id", "received_at", "site", "device", "laterality", "view", "status"]
     has_preview = sa.exists().where(previews.c.image == images.c.seq).label("has_preview")
-    rows = tx.run(
-        sa.select(images.c.seq, *facts, has_preview, results.c.body, cases.c.pool, verdicts)
+    rows = tx.rows(
+        _EntryRow,
+        sa.select(images, has_preview, results.c.body, cases.c.pool)
         .select_from(images.outerjoin(results, current).outerjoin(cases))
-        .outerjoin(verdicts, LATEST)
-        .where(images.c.seq.in_(seqs))
+        .where(images.c.seq.in_(seqs)),
     )
-    found = {row.seq: _entry(row, notes) for row in rows}
+    judged = cases.c.image.in_(seqs) & cases.c.label.is_not(None)
+    standing = {
+        row["image"]: Verdict.model_validate(row).shown(notes=notes)
+        for row in tx.run(sa.select(verdicts).join(cases, LATEST).where(judged)).mappings()
+    }
+    found = {row.seq: _entry(row, standing.get(row.seq)) for row in rows}
     return [found[seq] for seq in seqs if seq in found]
 
 
@@ -108,75 +94,48 @@ def waiting(tx: Transaction) -> dict[Pool, int]:
     return {"flagged": count("flagged"), "sampled": count("sampled")}
 
 
-def _first_received(tx: Transaction, moment: datetime) -> int:
-    later = sa.select(images.c.seq).where(images.c.received_at >= moment)
-    return int(tx.scalar(later.order_by(images.c.received_at, images.c.seq).limit(1)) or _END)
-
-
-def _reach(
-    tx: Transaction,
-    key: sa.Column[int],
-    indexed: sa.ColumnElement[bool],
-    start: int,
-    end: int,
-    stride: int,
-) -> int:
-    """How far back a stride along this index goes."""
-    back = sa.select(key).where(indexed, key >= start, key < end).order_by(key.desc())
-    return int(tx.scalar(back.offset(stride - 1).limit(1)) or start)
-
-
-def _indexed(filters: Filters) -> Iterator[tuple[sa.Column[int], sa.ColumnElement[bool]]]:
-    """Sets that hold every match, each of which an index lists by the images' numbers."""
-    if filters.show in ("flagged", "sampled"):
-        pool = cases.c.pool == filters.show
-        yield cases.c.image, pool & cases.c.label.is_(None) if filters.state == "open" else pool
-    elif filters.show == "passed":
-        yield images.c.seq, images.c.flagged == sa.false()
+def _indexes(wanted: WorklistFilters) -> list[Index]:
+    named = wanted.dimensions().items()
+    equal: dict[str, object] = {name: value for name, value in named if value != UNKNOWN}
+    of_cases = []
+    if wanted.show in ("flagged", "sampled"):
+        pool = cases.c.pool == wanted.show
+        of_cases.append(pool & cases.c.label.is_(None) if wanted.state == "open" else pool)
+    elif wanted.show == "passed":
+        equal["flagged"] = False
     else:
-        yield images.c.seq, images.c.status == filters.show
-    if filters.category or filters.state not in (None, "open"):
-        yield cases.c.image, sa.true()
-    for column, name in ((images.c.site, filters.site), (images.c.device, filters.device)):
-        if name not in (None, UNKNOWN):
-            yield images.c.seq, column == name
+        equal["status"] = wanted.show
+    if wanted.category or wanted.state not in (None, "open"):
+        of_cases.append(sa.true())
+    of_images = filters.indexes_for(images.c.seq, equal)
+    return [*(Index(cases.c.image, where) for where in of_cases), *of_images]
 
 
-def _conditions(filters: Filters) -> Iterator[sa.ColumnElement[bool]]:
-    """Each column is inside a function, which keeps the planner off that column's index."""
-
-    def value(column: sa.Column[Any], missing: object) -> sa.ColumnElement[Any]:
-        return sa.func.coalesce(column, missing)
-
-    yield value(images.c.same_as, 0) == 0
-    if filters.show in ("flagged", "sampled"):
-        yield value(cases.c.pool, "") == filters.show
-    elif filters.show == "passed":
-        yield sa.not_(value(images.c.flagged, True))
+def _conditions(wanted: WorklistFilters) -> Iterator[filters.Condition]:
+    yield from filters.conditions(wanted, missing=UNKNOWN)
+    if wanted.show in ("flagged", "sampled"):
+        yield unindexed(cases.c.pool, "") == wanted.show
+    elif wanted.show == "passed":
+        yield sa.not_(unindexed(images.c.flagged, True))
     else:
-        yield value(images.c.status, "") == filters.show
-    if filters.state == "judged":
-        yield value(cases.c.label, "open") != "open"
-    elif filters.state:
-        yield value(cases.c.label, "open") == filters.state
-    if category := filters.category:
-        hinted = sa.select(categories.c.category).filter_by(image=images.c.seq, category=category)
-        named = (cases.c.hint, cases.c.category, hinted.scalar_subquery())
-        yield sa.literal(category).in_(named)
-    for column, name in ((images.c.site, filters.site), (images.c.device, filters.device)):
-        if name is not None:
-            yield value(column, UNKNOWN) == name
+        yield unindexed(images.c.status, "") == wanted.show
+    if wanted.state == "judged":
+        yield unindexed(cases.c.label, "open") != "open"
+    elif wanted.state:
+        yield unindexed(cases.c.label, "open") == wanted.state
+    if category := wanted.category:
+        yield sa.literal(category).in_((cases.c.hint, cases.c.category, hinted(category)))
 
 
-def _entry(row: sa.Row[Any], notes: bool) -> Entry:
-    waits = row.status == "queued"
-    result = Result(status="queued") if waits else Result.model_validate_json(row.body)
+def _entry(row: _EntryRow, verdict: Verdict | None) -> Entry:
+    body = None if row.status == "queued" else row.body
+    result = Result.model_validate_json(body) if body else Result(status="queued")
     return Entry.model_validate(
         {
-            **row._mapping,
+            **dict(row),
             "position": row.seq,
             **{name: getattr(result, name) for name in ("reason", "score", "hints")},
             "pool": row.pool or ("passed" if row.status == "scored" else "unjudged"),
-            "verdict": Verdict.of(row, notes=notes) if row.label else None,
+            "verdict": verdict,
         }
     )

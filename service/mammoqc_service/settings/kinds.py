@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, StringConstraints
 from pydantic_settings import NoDecode
 
-from mammoqc_service.tokens import Token
+from mammoqc_service.settings.tokens import Token
 
 
 def _split(value: object) -> object:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from mammoqc_service.settings import Settings
+from mammoqc_service.spool.folder import FolderSpool
 
 
 class Spool(Protocol):
@@ -31,9 +32,7 @@ class Spool(Protocol):
 
 def open_spool(settings: Settings) -> Spool:
     if settings.spool and settings.spool.startswith("s3://"):
-        from mammoqc_service.spool.s3 import S3Spool
+        from mammoqc_service.spool.s3 import S3Spool  # boto3 is optional
 
         return S3Spool(settings.spool, settings.s3_endpoint_url, settings.data_dir / "incoming")
-    from mammoqc_service.spool.folder import FolderSpool
-
     return FolderSpool(Path(settings.spool or settings.data_dir / "spool"))

@@ -1,1 +1,1 @@
-"""The database: what has arrived, what waits, and every result."""
+"""The database and the tables that every feature builds on: images, jobs and results."""

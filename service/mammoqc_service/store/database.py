@@ -15,9 +15,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 from sqlalchemy import exc
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -25,9 +26,12 @@ from mammoqc.errors import MammoqcError
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.settings import Settings
 
+RowType = TypeVar("RowType", bound=BaseModel)
+
+STEP = 200  # the most rows that bulk work changes in one transaction, which blocks other writers
 _WRITE_LOCK = int.from_bytes(b"mammoqc")
-_SQLITE_PATIENCE = 30  # seconds
-_SQLITE = {"timeout": _SQLITE_PATIENCE, "isolation_level": None}
+_SQLITE_BUSY_SECONDS = 30
+_SQLITE = {"timeout": _SQLITE_BUSY_SECONDS, "isolation_level": None}
 _POSTGRESQL = {
     "connect_timeout": 5,
     "keepalives_idle": 10,
@@ -52,6 +56,13 @@ class Transaction:
 
     def run(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
         return self.connection.execute(statement, values)
+
+    def rows(self, kind: type[RowType], query: sa.Executable, values: Any = None) -> list[RowType]:
+        """Each row as a `kind`, whose fields are filled from the columns of the same names."""
+        return [kind.model_validate(row) for row in self.run(query, values).mappings().all()]
+
+    def row(self, kind: type[RowType], query: sa.Executable) -> RowType | None:
+        return next(iter(self.rows(kind, query)), None)
 
     def scalar(self, statement: sa.Executable) -> Any:
         return self.connection.scalar(statement)
@@ -120,7 +131,7 @@ class Database:
             try:
                 return not run("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
             finally:
-                run(f"PRAGMA busy_timeout={1000 * _SQLITE_PATIENCE}")
+                run(f"PRAGMA busy_timeout={1000 * _SQLITE_BUSY_SECONDS}")
 
     def close(self) -> None:
         self._engine.dispose()

@@ -3,20 +3,24 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import chain, repeat
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import Field
 
-from mammoqc.result import Category, Result
+from mammoqc.result import Category, Result, Status
+from mammoqc_service.store import filters
 from mammoqc_service.store import jobs as queue
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.rows import FACTS, ImageRow
 from mammoqc_service.store.schema import categories, images, jobs, previews, results
 
-FACTS = ("sop_instance_uid", "study_instance_uid", "site", "device", "laterality", "view")
 CONFLICT = "Another image has this SOP Instance UID, with other pixel data or in another study."
-_MOST_NAMESAKES = 100
+_MOST_WITH_ONE_UID = 100
+_STRIDE = 4000
 _DISTINCT = images.c.same_as.is_(None)
+_ONE = sa.select(images).where(images.c.seq == sa.bindparam("seq"))
 
 
 class ImageResult(Result):
@@ -31,12 +35,32 @@ class ImageResult(Result):
     conflicts_with: list[str] = Field(description="Other images with this SOP Instance UID")
 
 
+class ResultFilters(filters.Filters):
+    flagged: bool | None = None
+    status: Status | None = None
+    category: Category | None = None  # among the hints
+
+
+class _ResultRow(ImageRow):
+    """An image with one of its results. A queued image has none."""
+
+    body: str | None
+    created_at: datetime | None
+    number: int | None
+    pending: bool
+
+
+def row(tx: Transaction, seq: int) -> ImageRow:
+    [found] = tx.rows(ImageRow, _ONE, {"seq": seq})
+    return found
+
+
 def named(tx: Transaction, name: str) -> dict[int, str]:
     """The numbers and ids of the images that an id or a SOP Instance UID names."""
     by_id = sa.select(sa.func.coalesce(images.c.same_as, images.c.seq)).where(images.c.id == name)
     for match in (images.c.seq == by_id.scalar_subquery(), images.c.sop_instance_uid == name):
         query = sa.select(images.c.seq, images.c.id).where(match, _DISTINCT)
-        if rows := tx.run(query.limit(_MOST_NAMESAKES)).all():
+        if rows := tx.run(query.limit(_MOST_WITH_ONE_UID)).all():
             return dict(sorted((row.seq, row.id) for row in rows))
     return {}
 
@@ -45,8 +69,8 @@ def get(tx: Transaction, seq: int) -> ImageResult | None:
     original = sa.select(sa.func.coalesce(images.c.same_as, images.c.seq)).where(
         images.c.seq == seq
     )
-    rows = tx.run(_latest().where(images.c.seq == original.scalar_subquery())).all()
-    return next(iter(_present(tx, rows)), None)
+    query = _latest().where(images.c.seq == original.scalar_subquery())
+    return next(iter(_present(tx, query)), None)
 
 
 def is_pending(tx: Transaction, seq: int) -> bool:
@@ -55,12 +79,12 @@ def is_pending(tx: Transaction, seq: int) -> bool:
 
 def revisions(tx: Transaction, seq: int) -> list[ImageResult]:
     every = _select().join(results).where(images.c.seq == seq).order_by(results.c.revision)
-    return _present(tx, tx.run(every).all())
+    return _present(tx, every)
 
 
 def of_study(tx: Transaction, uid: str) -> list[ImageResult]:
     query = _latest().where(images.c.study_instance_uid == uid, _DISTINCT)
-    return _present(tx, sorted(tx.run(query), key=lambda row: row.seq))
+    return _present(tx, query)
 
 
 def numbers_of_study(tx: Transaction, uid: str) -> Sequence[int]:
@@ -69,32 +93,36 @@ def numbers_of_study(tx: Transaction, uid: str) -> Sequence[int]:
 
 
 def page(
-    tx: Transaction,
-    equal: dict[str, object],
-    category: Category | None,
-    since: datetime | None,
-    before: int | None,
-    limit: int,
+    tx: Transaction, wanted: ResultFilters, before: int | None, limit: int
 ) -> tuple[list[ImageResult], int | None]:
-    """Newest first, with the number to continue `before`."""
-    if _contradictory(equal, category):
-        return [], None  # which the database would learn only by reading every row of one filter
-    query, seq, columns = _latest().where(_DISTINCT), images.c.seq, dict(images.c.items())
-    if category is not None:  # that table's indexes then give the rows, and their order
-        query = query.join(categories, categories.c.image == seq)
-        query = query.where(categories.c.category == category)
-        seq, columns = categories.c.image, columns | dict(categories.c.items())
-    query = query.where(*(columns[name] == value for name, value in equal.items()))
-    if since is not None:
-        recent = images.c.received_at >= since
-        first = sa.select(images.c.seq).where(recent).order_by(images.c.received_at, images.c.seq)
-        if (start := tx.scalar(first.limit(1))) is None:
-            return [], None
-        query = query.where(recent, seq >= start)
-    if before is not None:
-        query = query.where(seq < before)
-    rows = tx.run(query.order_by(seq.desc()).limit(limit + 1)).all()
-    return _present(tx, rows[:limit]), rows[limit - 1].seq if len(rows) > limit else None
+    """A full page, newest first, and the number to continue `before`."""
+    if _contradictory(wanted):
+        return [], None  # which a search would learn only by reading every row of one filter
+    equal = wanted.model_dump(exclude={"since", "until"}, exclude_none=True)
+    conditions = list(filters.conditions(wanted))
+    if wanted.status:
+        conditions.append(filters.unindexed(images.c.status, "") == wanted.status)
+    if wanted.flagged is not None:
+        conditions.append(filters.unindexed(images.c.flagged, not wanted.flagged) == wanted.flagged)
+    if wanted.category:
+        conditions.append(hinted(wanted.category).is_not(None))
+    seqs, last = filters.search(
+        tx,
+        wanted,
+        sa.select(images.c.seq).where(*conditions),
+        filters.indexes_for(images.c.seq, equal) + filters.indexes_for(categories.c.image, equal),
+        before=before,
+        limit=limit,
+        strides=chain([limit + 1], repeat(_STRIDE)),
+    )
+    found = _latest().where(images.c.seq.in_(seqs), *conditions)  # a status may have just changed
+    return _present(tx, found)[::-1], last
+
+
+def hinted(category: Category) -> sa.ScalarSelect[str]:
+    """The category if it is among an image's hints, and otherwise NULL."""
+    query = sa.select(categories.c.category).filter_by(image=images.c.seq, category=category)
+    return query.scalar_subquery()
 
 
 def picture(
@@ -123,12 +151,12 @@ def requeue(
     return queued
 
 
-def _contradictory(equal: dict[str, object], category: Category | None) -> bool:
+def _contradictory(wanted: ResultFilters) -> bool:
     """Only a scored image is flagged or not, and only a flagged one has categories."""
-    unscored = equal.get("status", "scored") != "scored"
-    if category is not None and not equal.get("flagged", True):
+    if wanted.category and wanted.flagged is False:
         return True
-    return (category is not None or "flagged" in equal) and unscored
+    needs_score = wanted.category is not None or wanted.flagged is not None
+    return needs_score and wanted.status not in (None, "scored")
 
 
 def _select() -> sa.Select[Any]:
@@ -143,18 +171,20 @@ def _latest() -> sa.Select[Any]:
     return _select().outerjoin(results, (results.c.image == images.c.seq) & current)
 
 
-def _present(tx: Transaction, rows: Sequence[sa.Row[Any]]) -> list[ImageResult]:
+def _present(tx: Transaction, selected: sa.Select[Any]) -> list[ImageResult]:
+    """In the order of arrival."""
+    rows = sorted(tx.rows(_ResultRow, selected), key=lambda row: row.seq)
     uids = {row.sop_instance_uid for row in rows} - {None}
-    namesakes = defaultdict(list)
+    same_uid = defaultdict(list)
     query = sa.select(images.c.sop_instance_uid, images.c.id).where(_DISTINCT)
-    for namesake in tx.run(query.where(images.c.sop_instance_uid.in_(uids))):
-        namesakes[namesake.sop_instance_uid].append(namesake.id)
-    return [_result(row, namesakes[row.sop_instance_uid][:_MOST_NAMESAKES]) for row in rows]
+    for other in tx.run(query.where(images.c.sop_instance_uid.in_(uids))):
+        same_uid[other.sop_instance_uid].append(other.id)
+    return [_result(row, same_uid[row.sop_instance_uid][:_MOST_WITH_ONE_UID]) for row in rows]
 
 
-def _result(row: sa.Row[Any], namesakes: list[str]) -> ImageResult:
+def _result(row: _ResultRow, same_uid: list[str]) -> ImageResult:
     result = Result.model_validate_json(row.body) if row.body else Result(status="queued")
-    conflicts = [id for id in namesakes if id != row.id]
+    conflicts = [id for id in same_uid if id != row.id]
     return ImageResult.model_validate(
         {
             **dict(result),

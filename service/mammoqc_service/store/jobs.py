@@ -80,7 +80,7 @@ def claim(tx: Transaction, limit: int, seconds: float, *, idle: bool) -> list[Jo
     if not taken:
         return []
     lease, alone = uuid.uuid4().hex, bool(taken[0].suspect)
-    # A death in company proves nothing against an image, so its count starts again.
+    # A crash during a batch does not count against any one image in it.
     attempts = sa.literal(1) if alone and not taken[0].alone else jobs.c.attempts + 1
     claimed = tx.run(
         sa.update(jobs)

@@ -1,8 +1,13 @@
-"""The tables as they are today. A change here needs a migration, and a test compares the two."""
+"""The shared tables. Each feature declares its own in its `tables` module.
+
+A change to any table needs a migration, and a test compares the two.
+"""
 
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
+
+from mammoqc_service.store.dimensions import DIMENSIONS
 
 
 class Moment(sa.TypeDecorator[datetime]):
@@ -59,10 +64,8 @@ images = sa.Table(
     sa.Column("sop_instance_uid", sa.Text, index=True),
     sa.Column("series_instance_uid", sa.Text),
     sa.Column("study_instance_uid", sa.Text, index=True),
-    sa.Column("site", sa.Text),
-    sa.Column("device", sa.Text),
     sa.Column("laterality", sa.Text),
-    sa.Column("view", sa.Text),
+    *(sa.Column(name, sa.Text) for name in DIMENSIONS),
     # Copied from the latest result, to filter by.
     sa.Column("revision", sa.Integer, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
@@ -71,7 +74,7 @@ images = sa.Table(
     sa.Column("score", sa.Double),
     sa.Column("model", sa.Text),
     sa.Column("finished_at", Moment, index=True),
-    *(sa.Index(None, column, "seq") for column in ("status", "flagged", "site", "device")),
+    *(sa.Index(None, column, "seq") for column in ("status", "flagged", *DIMENSIONS)),
     # A pair of filters that matches little must not walk through all that one of them matches.
     *(
         sa.Index(None, origin, other, "seq")

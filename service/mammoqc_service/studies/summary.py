@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, Field
 
 from mammoqc.result import Outcome, Status
-from mammoqc_service.store import images, studies
+from mammoqc_service.store import images
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.images import ImageResult
-from mammoqc_service.store.studies import Member
-from mammoqc_service.studies import views
+from mammoqc_service.studies import state, views
+from mammoqc_service.studies.members import Member, members_of
 
 
 class Study(BaseModel):
@@ -34,17 +34,17 @@ class Study(BaseModel):
 def summarise(tx: Transaction, uid: str, quiet_seconds: float) -> Study | None:
     if not (found := images.of_study(tx, uid)):
         return None
-    study, members = studies.find(tx, uid), studies.members(tx, uid)
+    study, members = state.find(tx, uid), members_of(tx, uid)
     if study:
         settled = study.quiet_since is None
     else:  # no result has opened it: it waits, was all skipped, or was stored by 0.1.0
         settled = all(m.received_at + timedelta(0, quiet_seconds) <= tx.now for m in members)
-    verdict = outcome(members)
+    overall = outcome(members)
     return Study(
         study_instance_uid=uid,
-        outcome=verdict,
+        outcome=overall,
         counts=Counter(image.status for image in found),
-        flagged=None if verdict == "unjudged" else verdict == "flag",
+        flagged=None if overall == "unjudged" else overall == "flag",
         complete=settled and not any(member.pending for member in members),
         revision=study.revision if study else 0,
         completed_at=study.completed_at if study else None,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mammoqc_service.store.studies import Member
+from mammoqc_service.studies.members import Member
 
 STANDARD = ("RCC", "LCC", "RMLO", "LMLO")
 

@@ -20,8 +20,9 @@ from pydicom.tag import Tag
 
 from mammoqc.reading import limits
 from mammoqc.result import Category
+from mammoqc_service.delivery import patients
 from mammoqc_service.delivery.objects import terms
-from mammoqc_service.store import images, patients
+from mammoqc_service.store import images
 from mammoqc_service.store.jobs import Priority
 from testkit.bench import BOX, FAILED, FAULTY, PASSED, on_both_databases, scored
 from testkit.destinations import Archive, check_conformance

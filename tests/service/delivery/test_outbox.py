@@ -9,13 +9,17 @@ import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 from pydicom import uid
 
-from mammoqc_service import delivery, metrics
-from mammoqc_service.delivery.courier import Courier, backoff
+from mammoqc_service.delivery import destinations
+from mammoqc_service.delivery.running import keep_delivering
+from mammoqc_service.delivery.sender import Sender, backoff
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.store import destinations, images, retention, schema
-from mammoqc_service.store.delivery_tables import details, studies
-from mammoqc_service.store.details import accession_number
+from mammoqc_service.pipeline import erasing
+from mammoqc_service.rest import metrics
+from mammoqc_service.runtime import repeating
+from mammoqc_service.store import images, schema
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.studies.details import accession_number
+from mammoqc_service.studies.tables import details, studies
 from testkit.bench import FAILED, FAULTY, PASSED, on_both_databases
 from testkit.destinations import Archive
 from testkit.servers import until
@@ -134,10 +138,13 @@ def test_an_event_that_breaks_its_receiver_does_not_slow_the_others(open_bench, 
 def test_several_processes_send_each_item_once(open_bench, archive, hook):
     benches = [open_bench(pacs=archive.address, webhooks=hook.url) for _ in range(3)]
     stop = threading.Event()
-    run = delivery.keep_delivering
-    threads = [threading.Thread(target=run, args=[each.storage, stop]) for each in benches]
+    threads = [
+        threading.Thread(target=keep_delivering, args=[each.storage, stop]) for each in benches
+    ]
     for thread in threads:
         thread.start()
+    for each in benches:
+        threads.append(repeating.start(each.close, stop, "closing_failed"))
     try:
         for _ in range(6):
             benches[0].add(StudyInstanceUID=uid.generate_uid())
@@ -154,7 +161,7 @@ def test_several_processes_send_each_item_once(open_bench, archive, hook):
 @on_both_databases
 def test_another_process_takes_over_only_when_the_lease_has_ended(open_bench, hook, later):
     bench = open_bench(webhooks=hook.url, webhook_events="image")
-    rival = Courier("webhook", bench.storage, bench.stop)
+    rival = Sender("webhook", bench.storage, bench.stop)
     later(seconds=0)
     hook.answer = lambda _: rival.deliver_due() or 200  # while the first is in mid-air
     bench.add()
@@ -277,7 +284,7 @@ def test_erasure_takes_back_what_waits_and_loses_nothing_of_the_rest(open_bench,
     bench.deliver()
     bench.expire()
     with bench.database.write() as tx:
-        retention.erase(tx, list(images.named(tx, gone.SOPInstanceUID)))
+        erasing.erase(tx, list(images.named(tx, gone.SOPInstanceUID)))
     assert gone.SOPInstanceUID not in str([row.payload for row in bench.rows()])
 
     hook.answer, hook.requests = (lambda _: 200), []
@@ -298,7 +305,7 @@ def test_an_erased_study_leaves_no_trace(open_bench, hook):
     traces = "Unmistakable", "ACCESSION-1", bench.study
     assert all(on_disk(bench, text) for text in traces)
     with bench.database.write() as tx:
-        retention.erase(tx, images.numbers_of_study(tx, bench.study))
+        erasing.erase(tx, images.numbers_of_study(tx, bench.study))
     bench.expire()
     assert not any(on_disk(bench, text) for text in traces)
     assert bench.rows() == bench.rows(studies) == []
@@ -310,7 +317,7 @@ def test_an_erased_patient_leaves_no_hash_in_a_study_that_stays(open_bench, arch
     bench.deliver()
     keys = [row.patient_key for row in bench.rows(details)]
     with bench.database.write() as tx:
-        retention.erase(tx, list(images.named(tx, stray.SOPInstanceUID)))
+        erasing.erase(tx, list(images.named(tx, stray.SOPInstanceUID)))
     bench.expire()
     assert [on_disk(bench, key) for key in keys] == [False, True]
     assert len(bench.rows(state="delivered")) == 3

@@ -6,8 +6,8 @@ from pydicom import uid
 
 from mammoqc_service.delivery import planning
 from mammoqc_service.store import images
-from mammoqc_service.store.delivery_tables import details, studies
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.studies.tables import details, studies
 from mammoqc_service.studies.views import STANDARD
 from testkit.bench import FAILED, FAULTY, PASSED, SKIPPED, on_both_databases
 

@@ -13,14 +13,14 @@ from alembic.config import Config
 from scipy.stats import binomtest
 
 from mammoqc.result import Result
-from mammoqc_service import upkeep
+from mammoqc_service.pipeline import erasing, upkeep
 from mammoqc_service.review import ledger, overview, verdicts, worklist
 from mammoqc_service.review.tables import cases, daily_counts
 from mammoqc_service.review.tables import verdicts as verdict_rows
 from mammoqc_service.review.verdicts import Opinion
-from mammoqc_service.review.worklist import Filters
+from mammoqc_service.review.worklist import WorklistFilters
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import migrations, retention, schema
+from mammoqc_service.store import migrations, schema
 from mammoqc_service.store.database import Database
 from testkit.verdicts import FAILED, PASSED, SKIPPED, add, arrive, flagged, score
 
@@ -99,7 +99,7 @@ def history(database):
                 image.label = image.category = None
                 verdicts.withdraw(tx, seq, "token:a")
             elif act == "erase":
-                retention.erase(tx, [seq])
+                erasing.erase(tx, [seq])
                 del known[seq]
     return known
 
@@ -122,8 +122,8 @@ def test_any_filters_list_each_match_once_and_newest_first(database, history, mo
 
     with database.read() as tx:
         for show in ["flagged", "sampled", "passed", "skipped", "failed", "queued"] * 15:
-            filters = Filters(
-                show,
+            filters = WorklistFilters(
+                show=show,
                 state=sometimes("open", "judged", *LABELS),
                 category=sometimes("implant", "paddle", "pacemaker", "other"),
                 site=sometimes("north", "unknown", "nowhere"),
@@ -140,16 +140,19 @@ def test_any_filters_list_each_match_once_and_newest_first(database, history, mo
 def test_one_request_looks_through_a_bounded_stretch(database, monkeypatch):
     monkeypatch.setattr(worklist, "STRIDES", (4, 4))
     with database.write() as tx:
-        wanted = add(tx, PASSED, site="north", device="b")
+        wanted = add(tx, PASSED, site="north", view="MLO")
         for _ in range(12):
-            add(tx, PASSED, site="north", device="a")
-            add(tx, PASSED, site="south", device="b")
-        rare = Filters("passed", site="north", device="b")
+            add(tx, PASSED, site="north", view="CC")
+            add(tx, PASSED, site="south", view="MLO")
+        rare = WorklistFilters(show="passed", site="north", view="MLO")
         found, cursor = worklist.page(tx, rare, None, 10)
         assert found == []
         assert worklist.page(tx, rare, cursor, 10) == ([wanted], None)
         # The index of a site that has no image ends the search at once.
-        assert worklist.page(tx, Filters("passed", site="east"), None, 10) == ([], None)
+        assert worklist.page(tx, WorklistFilters(show="passed", site="east"), None, 10) == (
+            [],
+            None,
+        )
 
 
 def counts(images):
@@ -241,12 +244,12 @@ def test_flags_from_before_there_were_reviews_join_the_worklist(
                     tx.run(sa.insert(schema.results), {**row, "body": result.model_dump_json()})
 
     with open_intake().storage.database.write() as tx:
-        assert listed(tx, Filters(state="open")) == [3, 1]
+        assert listed(tx, WorklistFilters(state="open")) == [3, 1]
         verdicts.give(tx, 1, "token:a", Opinion(label="outlier"))
         assert worklist.entries(tx, [1], notes=False)[0].verdict.category == "implant"
         report = overview.overview(tx, "category", None, midnight.date(), {})
         assert report.total.series["scored"] == [2, 2]
         confirmed = {group.name: group.series["confirmed"] for group in report.groups}
         assert confirmed == {"implant": [1, 0], "other": [0, 0]}
-        retention.erase(tx, range(1, 6))
+        erasing.erase(tx, range(1, 6))
         assert tx.run(sa.select(daily_counts)).all() == []

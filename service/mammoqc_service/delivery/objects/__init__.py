@@ -4,21 +4,21 @@ from io import BytesIO
 
 from pydicom import Dataset
 
-from mammoqc_service.delivery.links import Parcel
 from mammoqc_service.delivery.objects.capture import capture
 from mammoqc_service.delivery.objects.draft import SOP_CLASSES, Draft
 from mammoqc_service.delivery.objects.key_object import key_object
 from mammoqc_service.delivery.objects.report import report
+from mammoqc_service.delivery.transport import OutgoingItem
 
 __all__ = ["SOP_CLASSES", "build", "encode"]
 
 _BUILDERS = {"report": report, "key_object": key_object, "capture": capture}
 
 
-def build(parcel: Parcel) -> Dataset:
-    """The same parcel always gives the same bytes."""
-    draft = Draft(parcel)
-    return draft.sign(_BUILDERS[parcel.item.kind](draft))
+def build(outgoing: OutgoingItem) -> Dataset:
+    """The same outgoing always gives the same bytes."""
+    draft = Draft(outgoing)
+    return draft.sign(_BUILDERS[outgoing.item.kind](draft))
 
 
 def encode(ds: Dataset) -> bytes:

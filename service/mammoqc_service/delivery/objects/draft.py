@@ -14,8 +14,8 @@ import highdicom as hd
 from pydicom import DataElement, Dataset, config, uid
 from pydicom.datadict import dictionary_VR
 
-from mammoqc_service.delivery.links import Parcel
 from mammoqc_service.delivery.payloads import Examination, Subject
+from mammoqc_service.delivery.transport import OutgoingItem
 
 SOP_CLASSES = {
     "report": uid.EnhancedSRStorage,
@@ -42,13 +42,15 @@ _OLD_SEPARATORS = {"DA": "[.-]", "TM": ":", "CS": " "}
 
 
 class Draft:
-    def __init__(self, parcel: Parcel) -> None:
-        self.item = parcel.item
-        self.examination = Examination.model_validate_json(parcel.payload)
+    def __init__(self, outgoing: OutgoingItem) -> None:
+        self.item = outgoing.item
+        self.examination = Examination.model_validate_json(outgoing.payload)
         self.predecessor = None
-        if earlier := parcel.predecessor:
+        if earlier := outgoing.predecessor:
             sop_class = SOP_CLASSES[earlier.kind]
-            self.predecessor = self._stand_in(sop_class, earlier.series_instance_uid, earlier.uid)
+            self.predecessor = self._stand_in(
+                sop_class, str(earlier.series_instance_uid), earlier.uid
+            )
 
     def source(self, subject: Subject) -> Dataset:
         instance = str(subject.result.sop_instance_uid)

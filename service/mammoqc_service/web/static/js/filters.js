@@ -1,6 +1,5 @@
 // Filter controls. Their values live in the address.
 
-import { api } from "./api.js";
 import { el } from "./dom.js";
 import { link } from "./route.js";
 
@@ -26,14 +25,13 @@ export function tabs(name, title, choices, value) {
   );
 }
 
-export async function originSelects(parameters, signal) {
-  const devices = await api("sites", { signal });
-  return Object.entries({ site: "Site", device: "Device" }).map(([name, title]) => {
-    const names = new Set([...devices.map((device) => device[name]), parameters[name]]);
+export const dimensionSelects = (dimensions, parameters) =>
+  dimensions.map(({ name, values }) => {
+    const names = new Set([...values, parameters[name]]);
     const choices = [...names].filter(Boolean).map((text) => [text, text]);
+    const title = name[0].toUpperCase() + name.slice(1);
     return select(name, title, [["", `All ${name}s`], ...choices.sort()], parameters[name]);
   });
-}
 
 /** Call `apply` with the form's values, now and whenever they change. */
 export function follow(form, path, apply) {

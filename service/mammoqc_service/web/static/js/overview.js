@@ -1,7 +1,7 @@
 import { api } from "./api.js";
 import { bars, ceiling, chart } from "./chart.js";
 import { el, failure, latestOnly, notice, put } from "./dom.js";
-import { follow, originSelects, select, tabs } from "./filters.js";
+import { dimensionSelects, follow, select, tabs } from "./filters.js";
 import { link, refresh } from "./route.js";
 import { categoryName, counted, day, number, percent } from "./words.js";
 
@@ -12,17 +12,18 @@ const SPANS = [
   ["365", "Last 12 months"],
   ["all", "All time"],
 ];
-const GROUPS = ["site", "device", "category"];
 const PERIODS = { 1: "day", 7: "week", 28: "four weeks", 91: "quarter", 364: "year" };
 
 export async function overviewPage({ parameters }, signal) {
-  const choices = GROUPS.map((name) => [name, `By ${name}`]);
+  const dimensions = (await api("dimensions", { signal })).filter((one) => one.counted);
+  const groups = [...dimensions.map(({ name }) => name), "category"];
+  const choices = groups.map((name) => [name, `By ${name}`]);
   const form = el(
     "form.controls",
     el(".top", tabs("by", "Group", choices, parameters.by)),
     el(
       ".fields",
-      await originSelects(parameters, signal),
+      dimensionSelects(dimensions, parameters),
       select("days", "Received", SPANS, parameters.days),
     ),
   );

@@ -11,11 +11,10 @@ function midnight(date, days) {
 
 /** Yields pages, from the place `from` on. Unless `show` says otherwise: flags, then spot checks. */
 export async function* pages(filters, limit, signal, from = "") {
-  const { show, state, site, device, category, since, until } = filters;
+  const { show, state, category, since, until, ...dimensions } = filters;
   const judgeable = !["skipped", "failed", "queued"].includes(show);
   const parameters = {
-    site,
-    device,
+    ...dimensions,
     limit,
     category: judgeable && category,
     state: judgeable && state !== "any" && (state || "open"),

@@ -1,7 +1,7 @@
-import { download, may } from "./api.js";
+import { api, download, may } from "./api.js";
 import { card, row } from "./card.js";
 import { el, failure, latestOnly, notice, put, toast } from "./dom.js";
-import { follow, originSelects, select, tabs } from "./filters.js";
+import { dimensionSelects, follow, select, tabs } from "./filters.js";
 import { keyButton, onKeys } from "./keys.js";
 import { after, pages } from "./queue.js";
 import { go, imageLink, link } from "./route.js";
@@ -99,7 +99,7 @@ async function filterForm(parameters, counts, start, signal) {
     ),
     el(
       ".fields",
-      await originSelects(parameters, signal),
+      dimensionSelects(await api("dimensions", { signal }), parameters),
       select("category", "Category", categories, parameters.category),
       select("state", "Review", STATES, parameters.state),
       date("since", "Received from"),

@@ -15,9 +15,10 @@ from pydicom.charset import convert_encodings, encode_string
 from pydicom.dataelem import RawDataElement
 
 from mammoqc.reading.attributes import term, texts
+from mammoqc_service.delivery.tables import outbox
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.delivery_tables import details, outbox, studies
 from mammoqc_service.store.schema import images
+from mammoqc_service.studies.tables import details, studies
 
 Patient = dict[str, str]
 COPIED = (

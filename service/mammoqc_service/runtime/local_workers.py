@@ -6,22 +6,33 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from multiprocessing.connection import Connection
+from typing import Protocol
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service import logs
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
 
 _SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
 _LONGEST_BACKOFF = 30
-_PULSE_SECONDS = 1
+_HEARTBEAT_SECONDS = 1
+
+
+class Worker(Protocol):
+    def running(self) -> AbstractContextManager[None]: ...
+
+    def work_until_stopped(self, pause: Callable[[float], object]) -> None: ...
+
+
+NewWorker = Callable[[Settings, threading.Event], Worker]  # called in the child, so picklable
 
 
 class LocalWorkers:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._children = [_Child(settings) for _ in range(settings.workers)]
+    def __init__(self, settings: Settings, new_worker: NewWorker) -> None:
+        self._settings, self._new_worker = settings, new_worker
+        self._children = [_Child(settings, new_worker) for _ in range(settings.workers)]
         self._stopping, self._replacing = threading.Event(), threading.Lock()
 
     def wait_until_ready(self) -> None:
@@ -59,7 +70,7 @@ class LocalWorkers:
             with self._replacing:
                 if self._stopping.is_set():
                     return
-                self._children[place] = _Child(self._settings)
+                self._children[place] = _Child(self._settings, self._new_worker)
             try:
                 self._children[place].wait_until_ready()
                 backoff = 0
@@ -69,40 +80,40 @@ class LocalWorkers:
 
 
 class _Child:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, new_worker: NewWorker) -> None:
         self.ready, self.heard_at = False, 0.0
-        self._line, theirs = _SPAWN.Pipe()
+        self._pipe, theirs = _SPAWN.Pipe()
         with theirs:
-            self.process = _SPAWN.Process(target=_work, args=(settings, theirs))
+            self.process = _SPAWN.Process(target=_work, args=(settings, new_worker, theirs))
             self.process.start()
 
     def wait_until_ready(self) -> None:
         try:
-            error = self._line.recv()
+            error = self._pipe.recv()
         except (EOFError, OSError):
             error = MammoqcError("a worker died as it started")
         if error:
             raise error
-        os.set_blocking(self._line.fileno(), False)
+        os.set_blocking(self._pipe.fileno(), False)
         self.ready, self.heard_at = True, time.monotonic()
 
-    def watch(self, patience: float) -> None:
+    def watch(self, silent_seconds: float) -> None:
         """Return once it is dead. One that is frozen cannot end itself, and is killed."""
         with suppress(OSError):
-            while self._line.poll(patience) and os.read(self._line.fileno(), 4096):
+            while self._pipe.poll(silent_seconds) and os.read(self._pipe.fileno(), 4096):
                 self.heard_at = time.monotonic()
         self.ready = False
-        self.process.join(_PULSE_SECONDS)
+        self.process.join(_HEARTBEAT_SECONDS)
         self.process.kill()
         self.process.join()
 
     def wake(self) -> None:
         if self.ready:
             with suppress(OSError):  # it is dead, or has many calls waiting already
-                os.write(self._line.fileno(), b"!")
+                os.write(self._pipe.fileno(), b"!")
 
 
-def _work(settings: Settings, line: Connection) -> None:
+def _work(settings: Settings, new_worker: NewWorker, pipe: Connection) -> None:
     stop, woken = threading.Event(), threading.Event()
 
     def finish(*_: object) -> None:
@@ -111,14 +122,14 @@ def _work(settings: Settings, line: Connection) -> None:
 
     def listen() -> None:
         with suppress(OSError):
-            while os.read(line.fileno(), 4096):
+            while os.read(pipe.fileno(), 4096):
                 woken.set()
         finish()  # the parent is gone
 
-    def pulse() -> None:
+    def heartbeat() -> None:
         with suppress(OSError):
-            while os.write(line.fileno(), b"."):
-                time.sleep(_PULSE_SECONDS)
+            while os.write(pipe.fileno(), b"."):
+                time.sleep(_HEARTBEAT_SECONDS)
 
     def pause(seconds: float) -> None:
         woken.wait(seconds)
@@ -129,18 +140,16 @@ def _work(settings: Settings, line: Connection) -> None:
     threading.Thread(target=listen, daemon=True).start()
     logs.configure("worker", settings.log_level)
     try:
-        from mammoqc_service.worker import Worker  # keeps ONNX Runtime out of the parent
-
-        worker = Worker(settings, stop)
+        worker = new_worker(settings, stop)
         signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=finish).start())
         with worker.running():
-            line.send(None)
-            threading.Thread(target=pulse, daemon=True).start()
+            pipe.send(None)
+            threading.Thread(target=heartbeat, daemon=True).start()
             worker.work_until_stopped(pause)
     except (MammoqcError, ModuleNotFoundError) as error:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the parent's answer must not raise in exit
         with suppress(OSError):
-            line.send(MammoqcError(str(error)) if isinstance(error, MammoqcError) else error)
+            pipe.send(MammoqcError(str(error)) if isinstance(error, MammoqcError) else error)
         sys.exit(1)
     except ConnectionError:  # the parent died while this one started
         sys.exit(1)

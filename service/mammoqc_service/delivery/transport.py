@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service.store.outbox import Item
+from mammoqc_service.delivery.outbox import Item
 
 CONNECT_SECONDS = 10
 
@@ -22,34 +22,34 @@ class Unreachable(MammoqcError):
 
 
 @dataclass(frozen=True)
-class Parcel:
+class OutgoingItem:
     item: Item
     payload: str
     predecessor: Item | None  # the last item of its topic that was delivered there
 
 
-class Wire:
-    """A link's connection, which another thread can cut. No peer can then keep it waiting."""
+class AbortableSocket:
+    """A transport's connection, which another thread can cut. No peer can then keep it waiting."""
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
-        self.was_cut = False
+        self.aborted = False
 
     def attach(self, connection: socket.socket) -> None:
         self._socket = connection
-        if self.was_cut:  # while the name was looked up
-            self.cut()
+        if self.aborted:  # while the name was looked up
+            self.abort()
 
-    def cut(self) -> None:
-        self.was_cut = True
+    def abort(self) -> None:
+        self.aborted = True
         if self._socket:
             with suppress(OSError):  # not TLS's own method, which would drop to plain text first
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     @contextmanager
     def limited(self, seconds: float) -> Iterator[None]:
-        self.was_cut = False
-        timer = threading.Timer(seconds, self.cut)
+        self.aborted = False
+        timer = threading.Timer(seconds, self.abort)
         timer.daemon = True
         timer.start()
         try:
@@ -58,8 +58,8 @@ class Wire:
             timer.cancel()
 
 
-class Link(Protocol):
-    def send(self, parcel: Parcel) -> None:
+class Transport(Protocol):
+    def send(self, outgoing: OutgoingItem) -> None:
         """Return once the destination has it, or raise Refused or Unreachable."""
 
     def close(self) -> None: ...

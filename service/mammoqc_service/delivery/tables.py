@@ -1,36 +1,8 @@
-"""The tables of studies and delivery."""
+"""The tables of delivery."""
 
 import sqlalchemy as sa
 
-from mammoqc_service.store.schema import Moment, Serial, image_key, index_where_set, metadata
-
-# What intake noted of an image beyond its result. Skipped objects have a row only if a webhook
-# is to hear of them, and images stored by 0.1.0 have none.
-details = sa.Table(
-    "details",
-    metadata,
-    image_key(),
-    sa.Column("accession_number", sa.Text),
-    sa.Column("sop_class_uid", sa.Text),
-    sa.Column("variant", sa.Text),  # "standard", or a Header flag such as "partial_view"
-    sa.Column("audience", sa.JSON(none_as_null=True)),  # for each kind of delivery, who gets it
-    # These two only if an archive is in the audience: see `store.patients`.
-    sa.Column("patient_key", sa.Text),
-    sa.Column("patient", sa.JSON(none_as_null=True)),
-)
-
-studies = sa.Table(
-    "studies",
-    metadata,
-    sa.Column("seq", Serial, primary_key=True),
-    sa.Column("study_instance_uid", sa.Text, nullable=False, unique=True),
-    sa.Column("quiet_since", Moment),  # set while it has results that no revision covers
-    sa.Column("revision", sa.Integer, nullable=False),
-    sa.Column("completed_at", Moment),
-    sa.Column("digest", sa.Text),  # of the results that the revision covers
-    index_where_set("quiet_since", "quiet_since"),
-    sqlite_autoincrement=True,
-)
+from mammoqc_service.store.schema import Moment, Serial, index_where_set, metadata
 
 # One row is one DICOM object or one event, for one destination.
 outbox = sa.Table(
@@ -45,7 +17,7 @@ outbox = sa.Table(
     sa.Column("revision", sa.Integer, nullable=False),  # the image's in its event, else the study's
     # Rows with one topic and destination go out in order, and each succeeds the one before.
     sa.Column("topic", sa.Text, nullable=False, index=True),
-    sa.Column("gist", sa.Text),  # a digest of its findings, so that none is sent twice
+    sa.Column("gist", sa.Text, key="findings_digest"),  # so that no finding is sent twice
     sa.Column("series_instance_uid", sa.Text),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("created_at", Moment, nullable=False),

@@ -12,25 +12,31 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from mammoqc_service import logs
-from mammoqc_service.delivery import payloads
-from mammoqc_service.delivery.links import Link, Parcel, Refused, Unreachable, Wire
+from mammoqc_service.delivery import destinations, outbox, payloads, tables
+from mammoqc_service.delivery.outbox import Item
+from mammoqc_service.delivery.transport import (
+    AbortableSocket,
+    OutgoingItem,
+    Refused,
+    Transport,
+    Unreachable,
+)
 from mammoqc_service.errors import Unavailable
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings.delivery import PACS, STOW
-from mammoqc_service.storage import Storage
-from mammoqc_service.store import audit, delivery_tables, destinations, images, outbox
+from mammoqc_service.store import audit, images
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.outbox import Item
+from mammoqc_service.store.storage import Storage
 
 Fault = Refused | Unreachable
-_ROWS = delivery_tables.outbox
+_ROWS = tables.outbox
 _REFUSAL_FACTOR = 12  # a refusal seldom passes by itself, so its waits grow this much longer
 
 
-class Courier:
+class Sender:
     def __init__(self, name: str, storage: Storage, stop: threading.Event) -> None:
-        self.name, self.wire, self._stop = name, Wire(), stop
+        self.name, self.abortable, self._stop = name, AbortableSocket(), stop
         self._database, self._settings = storage.database, storage.settings
         self._lease, self._registered = uuid.uuid4().hex, False
 
@@ -44,56 +50,56 @@ class Courier:
             free = state.due_at <= tx.now or state.lease == self._lease
             if not (free and outbox.next_due(tx, self.name)):
                 return
-        link = self._link  # before the lease begins, as it may have libraries to load
+        transport = self._transport  # before the lease begins, as it may have libraries to load
         with self._database.write() as tx:
-            parcel = self._take(tx)
+            outgoing = self._take(tx)
         try:
-            while parcel:
-                parcel = self._note_and_take(parcel, self._attempt(link, parcel))
+            while outgoing:
+                outgoing = self._note_and_take(outgoing, self._attempt(transport, outgoing))
         finally:
-            with self.wire.limited(self._settings.delivery_timeout_seconds):
-                link.close()
+            with self.abortable.limited(self._settings.delivery_timeout_seconds):
+                transport.close()
 
     @cached_property
-    def _link(self) -> Link:
+    def _transport(self) -> Transport:
         settings = self._settings
         if self.name == PACS and settings.pacs:
             from mammoqc_service.delivery.cstore import CStore
 
-            return CStore(settings.pacs, settings, self.wire)
+            return CStore(settings.pacs, settings, self.abortable)
         if self.name == STOW and settings.stow_url:
             from mammoqc_service.delivery.stow import Stow
 
-            return Stow(settings.stow_url, settings, self.wire)
+            return Stow(settings.stow_url, settings, self.abortable)
         from mammoqc_service.delivery.webhooks import Webhook
 
         endpoint = next(each for each in settings.webhooks if each.name == self.name)
-        return Webhook(endpoint, settings, self.wire)
+        return Webhook(endpoint, settings, self.abortable)
 
-    def _take(self, tx: Transaction) -> Parcel | None:
+    def _take(self, tx: Transaction) -> OutgoingItem | None:
         item = None if self._stop.is_set() else outbox.next_due(tx, self.name)
         seconds = self._settings.delivery_timeout_seconds + self._settings.lease_seconds
         if item is None or not destinations.hold(tx, self.name, self._lease, seconds):
             destinations.release(tx, self.name, self._lease)
             return None
         predecessor = outbox.latest(tx, self.name, item.topic, "delivered")
-        return Parcel(item, item.payload or _write_image_event(tx, item), predecessor)
+        return OutgoingItem(item, item.payload or _write_image_event(tx, item), predecessor)
 
-    def _attempt(self, link: Link, parcel: Parcel) -> Fault | None:
+    def _attempt(self, transport: Transport, outgoing: OutgoingItem) -> Fault | None:
         seconds = self._settings.delivery_timeout_seconds
         try:
-            with self.wire.limited(seconds):
-                link.send(parcel)
+            with self.abortable.limited(seconds):
+                transport.send(outgoing)
         except (Refused, Unreachable) as fault:
             return fault
         except Exception as error:
-            logs.failure("delivery_broken", error, delivery=parcel.item.seq)
+            logs.failure("delivery_broken", error, delivery=outgoing.item.seq)
             return Refused(f"it could not be made ({type(error).__name__})")
         return None
 
-    def _note_and_take(self, parcel: Parcel, fault: Fault | None) -> Parcel | None:
+    def _note_and_take(self, outgoing: OutgoingItem, fault: Fault | None) -> OutgoingItem | None:
         """Outlasts a fault of the database, or what was just delivered would be sent again."""
-        item = parcel.item
+        item = outgoing.item
         facts = {"destination": self.name, "kind": item.kind, "delivery": item.seq}
         if fault:
             logs.warning("not_delivered", **facts, attempts=item.attempts + 1, error=str(fault))
@@ -105,18 +111,18 @@ class Courier:
                     if fault:
                         self._note_fault(tx, item, fault)
                     else:
-                        self._note_delivery(tx, parcel)
+                        self._note_delivery(tx, outgoing)
                     return self._take(tx)
             except Unavailable:
                 if self._stop.wait(1):
                     raise
 
-    def _note_delivery(self, tx: Transaction, parcel: Parcel) -> None:
-        item = parcel.item
+    def _note_delivery(self, tx: Transaction, outgoing: OutgoingItem) -> None:
+        item = outgoing.item
         this = (_ROWS.c.seq == item.seq) & _ROWS.c.state.is_distinct_from("delivered")
         outbox.settle(tx, this, "delivered", attempts=item.attempts + 1, error=None)
         destinations.note(tx, self.name, failures=0, error=None, delivered_at=tx.now)
-        ids = payloads.image_ids(item.kind, parcel.payload)
+        ids = payloads.image_ids(item.kind, outgoing.payload)
         audit.record(tx, audit.Actor(f"destination:{self.name}"), "deliver", ids)
 
     def _note_fault(self, tx: Transaction, item: Item, fault: Fault) -> None:
@@ -143,6 +149,7 @@ def backoff(failures: int, longest: float) -> float:
 
 def _write_image_event(tx: Transaction, item: Item) -> str:
     """Left until now, so that it costs the worker nothing."""
+    assert item.image is not None
     result = next(r for r in images.revisions(tx, item.image) if r.revision == item.revision)
     event = payloads.ImageEvent(timestamp=item.created_at, data=result).model_dump_json()
     tx.run(sa.update(_ROWS).where(_ROWS.c.seq == item.seq).values(payload=event))

@@ -1,21 +1,39 @@
 """The outbox. An item waits in it until it is delivered, cancelled or too old."""
 
 import uuid
-from datetime import timedelta
-from typing import Any, Literal
+from datetime import datetime, timedelta
+from typing import Literal
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
+from mammoqc_service.delivery import patients
+from mammoqc_service.delivery.tables import outbox
 from mammoqc_service.settings.delivery import DicomKind, EventKind
-from mammoqc_service.store import patients
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.delivery_tables import outbox
 
 Kind = DicomKind | EventKind
 State = Literal["waiting", "delivered", "cancelled", "expired"]
-Item = sa.Row[Any]
 WAITING = outbox.c.due_at.is_not(None)
+
+
+class Item(BaseModel):
+    """A row of `outbox`."""
+
+    seq: int
+    destination: str
+    kind: Kind
+    uid: str
+    image: int | None
+    revision: int
+    topic: str
+    findings_digest: str | None
+    series_instance_uid: str | None
+    state: State
+    created_at: datetime
+    attempts: int
+    payload: str | None
 
 
 def add(tx: Transaction, destination: str, kind: Kind, topic: str, **columns: object) -> None:
@@ -32,7 +50,7 @@ def new_uid() -> str:
 
 def latest(tx: Transaction, destination: str, topic: str, *states: State) -> Item | None:
     query = sa.select(outbox).where(outbox.c.topic == topic).order_by(outbox.c.seq.desc())
-    rows = tx.run(query).all()  # few, and this way no database takes another index
+    rows = tx.rows(Item, query)  # few, and this way no database takes another index
     return next((r for r in rows if r.destination == destination and r.state in states), None)
 
 
@@ -47,7 +65,7 @@ def next_due(tx: Transaction, destination: str) -> Item | None:
         earlier.c.due_at.is_not(None),
     )
     due = sa.select(outbox).where(outbox.c.destination == destination, outbox.c.due_at <= tx.now)
-    return tx.run(due.where(~held_back).order_by(outbox.c.due_at, outbox.c.seq).limit(1)).first()
+    return tx.row(Item, due.where(~held_back).order_by(outbox.c.due_at, outbox.c.seq).limit(1))
 
 
 def postpone(tx: Transaction, item: Item, seconds: float, error: str) -> None:

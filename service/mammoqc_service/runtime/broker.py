@@ -7,7 +7,7 @@ import redis
 from celery import Celery
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service import logs
+from mammoqc_service.runtime import logs
 
 QUEUE = "mammoqc"
 _TASK = "mammoqc.work"

@@ -8,12 +8,13 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from mammoqc_service import drift, logs
+from mammoqc_service.drift import watching
+from mammoqc_service.pipeline import retention
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import FolderSpool
-from mammoqc_service.storage import Storage, free_bytes
-from mammoqc_service.store import retention
 from mammoqc_service.store.schema import images
+from mammoqc_service.store.storage import Storage, free_bytes
 
 _ROUND_SECONDS = 5
 _SWEEP_SECONDS = 3600
@@ -31,7 +32,7 @@ def keep_up(storage: Storage, stop: threading.Event) -> None:
             make_room,
             scrub,
             sweep_incoming,
-            drift.watch,
+            watching.watch,
         ]
         if time.monotonic() >= next_sweep:
             next_sweep = time.monotonic() + _SWEEP_SECONDS

@@ -10,11 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from mammoqc.errors import MammoqcError
-from mammoqc_service.intake import Intake
-from mammoqc_service.network import GREETING_SECONDS
-from mammoqc_service.storage import Storage
-from mammoqc_service.store import workers
-from mammoqc_service.store.jobs import Priority
+from mammoqc_service.runtime.network import GREETING_SECONDS
 
 Checks = Mapping[str, Callable[[], None]]  # each raises MammoqcError with what is wrong
 
@@ -38,32 +34,6 @@ class Health:
         if failed & self._needed.keys():
             return Readiness(status="unready", checks=checks)
         return Readiness(status="degraded" if failed else "ready", checks=checks)
-
-
-def storage_checks(storage: Storage) -> Checks:
-    def database() -> None:
-        with storage.database.write():
-            pass
-
-    return {"database": database, "spool": storage.check_spool}
-
-
-def intake_checks(intake: Intake) -> Checks:
-    def backlog() -> None:
-        with intake.storage.database.read() as tx:
-            intake.check_backlog(tx, Priority.LIVE)
-
-    return {
-        **storage_checks(intake.storage),
-        "disk": intake.storage.check_space,
-        "backlog": backlog,
-    }
-
-
-def check_workers(storage: Storage) -> None:
-    with storage.database.read() as tx:
-        if not workers.alive(tx):
-            raise MammoqcError("no worker is running")
 
 
 def serve_probes(listener: socket.socket, health: Health) -> None:

@@ -24,14 +24,15 @@ from mammoqc.decoders import DecoderPool
 from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import Mammogram, Unjudged
 from mammoqc.result import Result
-from mammoqc_service import logs, scoring
 from mammoqc_service.errors import FileLost, Unavailable
+from mammoqc_service.pipeline import erasing, recording, scoring
+from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
-from mammoqc_service.storage import Storage
-from mammoqc_service.store import jobs, results, retention, workers
+from mammoqc_service.store import jobs, workers
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.jobs import Job
-from mammoqc_service.store.results import Verdict
+from mammoqc_service.store.storage import Storage
 
 POLL_SECONDS = 2  # finds the work of which no message came, and leases that ran out
 _RETRY_SECONDS = 2
@@ -57,11 +58,11 @@ class Worker:
         self.storage = Storage(settings)
         warming.result()
         self._id = uuid.uuid4().hex
-        self._judge = self.model.batcher(self._score, settings.batch_size)
-        self._capacity = decoders + max(self._judge.capacity, settings.batch_size)
+        self._score_in_batch = self.model.batcher(self._score, settings.batch_size)
+        self._capacity = decoders + max(self._score_in_batch.capacity, settings.batch_size)
         self._threads = ThreadPoolExecutor(self._capacity, "job")
         self._draining = threading.Lock()
-        self._held: dict[Future[Verdict], Job] = {}
+        self._held: dict[Future[ScoredImage], Job] = {}
         self._busy_since: dict[Hashable, float] = {}
         self._progress = time.monotonic()
         self._paused_until = 0.0
@@ -124,7 +125,7 @@ class Worker:
                 self._pause(error)
         return bool(self._held)
 
-    def _work(self, job: Job) -> Verdict:
+    def _work(self, job: Job) -> ScoredImage:
         if job.attempts > (limit := self._settings.max_attempts):
             reason = f"A worker died each of the {limit} times that it held this image alone."
             return self._unjudged(Unjudged("failed", "worker_died", reason))
@@ -133,8 +134,8 @@ class Worker:
             image, seconds = self._decode(job), time.monotonic() - started
         if isinstance(image, Unjudged):
             return self._unjudged(image)
-        verdict = self._judge(image)
-        return replace(verdict, seconds={**verdict.seconds, "decode": seconds})
+        scored = self._score_in_batch(image)
+        return replace(scored, seconds={**scored.seconds, "decode": seconds})
 
     def _decode(self, job: Job) -> Mammogram | Unjudged:
         try:
@@ -147,12 +148,12 @@ class Worker:
             self.storage.check_spool()
             return Unjudged("failed", "file_lost", "The file is not in the spool. Send it again.")
 
-    def _score(self, mammograms: list[Mammogram]) -> list[Verdict]:
+    def _score(self, mammograms: list[Mammogram]) -> list[ScoredImage]:
         with self._watched(threading.get_ident()):
-            return scoring.judge(self.model, mammograms)
+            return scoring.score(self.model, mammograms)
 
-    def _unjudged(self, image: Unjudged) -> Verdict:
-        return Verdict(Result.unjudged(image, self.model.id))
+    def _unjudged(self, image: Unjudged) -> ScoredImage:
+        return ScoredImage(Result.unjudged(image, self.model.id))
 
     @contextmanager
     def _watched(self, step: Hashable) -> Iterator[None]:
@@ -162,43 +163,43 @@ class Worker:
         finally:
             del self._busy_since[step]
 
-    def _finish(self, ready: list[Future[Verdict]]) -> None:
-        verdicts: dict[Job, Verdict] = {}
+    def _finish(self, ready: list[Future[ScoredImage]]) -> None:
+        finished: dict[Job, ScoredImage] = {}
         again: dict[Job, bool] = {}  # and whether it was tried
         for future in ready:
             job = self._held[future]
             try:
-                verdict = future.result()
+                scored = future.result()
             except Unavailable as error:
                 logs.failure("file_not_fetched", error, id=job.image_id)
                 self._pause_if_storage_is_away()
                 again[job] = False
                 continue
-            retry = verdict.result.reason_code in _WORTH_RETRYING
+            retry = scored.result.reason_code in _WORTH_RETRYING
             if retry and job.attempts < self._settings.max_attempts:
                 logs.warning("decoder_failed", id=job.image_id, attempt=job.attempts)
                 again[job] = True
             else:
-                verdicts[job] = verdict
+                finished[job] = scored
         if ready:
-            self._save(verdicts, again)
+            self._save(finished, again)
         for future in ready:
             del self._held[future]
 
-    def _save(self, verdicts: dict[Job, Verdict], again: dict[Job, bool]) -> None:
+    def _save(self, finished: dict[Job, ScoredImage], again: dict[Job, bool]) -> None:
         """Outlast an outage of the database. Saving twice writes once: the job is gone."""
         while True:
             try:
                 with self.storage.database.write() as tx:
                     tally, devices = Tally(), self._settings.max_devices
                     saved = {
-                        job: verdict.result
-                        for job, verdict in verdicts.items()
-                        if results.finish(tx, job, verdict, tally, devices)
+                        job: scored.result
+                        for job, scored in finished.items()
+                        if recording.finish(tx, job, scored, tally, devices)
                     }
                     tally.save(tx)
                     skipped = [job.image for job in saved if saved[job].status == "skipped"]
-                    retention.give_up_files(tx, skipped)
+                    erasing.give_up_files(tx, skipped)
                     for job, tried in again.items():
                         jobs.release(tx, job, _RETRY_SECONDS, tried=tried)
                 break

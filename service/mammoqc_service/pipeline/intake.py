@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -16,19 +16,23 @@ from mammoqc.mammogram import Header, Unjudged
 from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
 from mammoqc.result import Result
-from mammoqc_service import logs
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.fingerprint import Fingerprint, fingerprint
+from mammoqc_service.pipeline import details, erasing, recording
+from mammoqc_service.pipeline.fingerprint import Fingerprint, fingerprint
+from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import disk_errors
-from mammoqc_service.storage import Storage
-from mammoqc_service.store import audit, details, jobs, results, retention, workers
+from mammoqc_service.store import audit, jobs, workers
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.images import FACTS, requeue
+from mammoqc_service.store.images import requeue
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.store.rows import FACTS, ImageRow
 from mammoqc_service.store.schema import images
+from mammoqc_service.store.storage import Storage
+from mammoqc_service.studies import details as study_details
 
 Route = Literal["dicom", "dicomweb", "rest"]
 _SPACE_CHECK_BYTES = 32 * MB
@@ -109,15 +113,14 @@ class Intake:
                 details.correct_patient(tx, seq, known.study_instance_uid, noted)
                 if key and _worth_replacing(known, prints, lost):
                     _replace(tx, seq, file, origin.priority)
-                    details.replace(tx, seq, noted)
+                    study_details.replace(tx, seq, noted)
                 elif key:  # another sender was quicker
-                    retention.discard(tx, key)
+                    erasing.discard(tx, key)
             elif key or skip:
                 seq, id = _insert(tx, file, origin)
-                details.add(tx, seq, noted)
+                study_details.add(tx, seq, noted)
                 if skip and not key:
-                    verdict = results.Verdict(skip)
-                    results.append(tx, seq, verdict, tally, self._settings.max_devices)
+                    recording.record(tx, seq, ScoredImage(skip), tally, self._settings.max_devices)
                 else:
                     jobs.enqueue(tx, seq, origin.priority)
             else:
@@ -128,7 +131,7 @@ class Intake:
         if key:
             self.wake_workers()
         logs.info("received", id=id, route=origin.route, duplicate=bool(known), bytes=incoming.size)
-        return int(seq)
+        return seq
 
     def check_backlog(self, tx: Transaction, priority: Priority) -> None:
         if jobs.backlog(tx, priority) >= self._settings.max_backlog:
@@ -142,9 +145,9 @@ class Intake:
         self.storage.spool.put(key, path)
         return key
 
-    def _lost_key(self, known: sa.Row[Any]) -> str | None:
+    def _lost_key(self, known: ImageRow) -> str | None:
         """The key of a file that is still needed and is not in the spool, as after a restore."""
-        key: str | None = known.spool_key
+        key = known.spool_key
         if key and known.status in _UNSETTLED and not self.storage.spool.has(key):
             return key
         return None
@@ -165,17 +168,17 @@ def _insert(tx: Transaction, file: dict[str, object], origin: Origin) -> tuple[i
 
 
 def _replace(tx: Transaction, seq: int, file: dict[str, object], priority: Priority) -> None:
-    retention.give_up_files(tx, [seq])
+    erasing.give_up_files(tx, [seq])
     tx.run(sa.update(images).where(images.c.seq == seq), file)
     jobs.restart(tx, seq)
     requeue(tx, images.c.seq == seq, priority)
 
 
-def _find(tx: Transaction, prints: Fingerprint) -> sa.Row[Any] | None:
-    return tx.run(sa.select(images).where(images.c.identity == prints.identity)).first()
+def _find(tx: Transaction, prints: Fingerprint) -> ImageRow | None:
+    return tx.row(ImageRow, sa.select(images).where(images.c.identity == prints.identity))
 
 
-def _worth_replacing(known: sa.Row[Any], prints: Fingerprint, lost: str | None) -> bool:
+def _worth_replacing(known: ImageRow, prints: Fingerprint, lost: str | None) -> bool:
     """The first copy failed or is bound to, and its file has gone or this header is another."""
     gone = known.spool_key in (None, lost) or known.reason_code == "file_lost"
     header = prints.header_digest, prints.transfer_syntax

@@ -12,29 +12,30 @@ from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Pose, Unjudged
 from mammoqc.model import Assessment, Model
 from mammoqc.result import Result
-from mammoqc_service import logs
-from mammoqc_service.store.results import Pictures, Verdict
+from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.runtime import logs
+from mammoqc_service.store.results import Pictures
 
 
 class ModelBroken(MammoqcError):
     """It fails on every image, as after a CUDA error. No image is to blame."""
 
 
-def judge(model: Model, mammograms: Sequence[Mammogram]) -> list[Verdict]:
+def score(model: Model, mammograms: Sequence[Mammogram]) -> list[ScoredImage]:
     """An image on which the model raises fails alone."""
     started = time.monotonic()
     try:
         assessments = model.assess(mammograms)
     except Exception as error:
         if len(mammograms) > 1:
-            return [verdict for one in mammograms for verdict in judge(model, [one])]
+            return [scored for one in mammograms for scored in score(model, [one])]
         logs.failure("model_failed", error)
         self_test(model)
         reason = f"The model could not score this image ({type(error).__name__})."
         failure = Unjudged("failed", "model_error", reason, mammograms[0].header)
-        return [Verdict(Result.unjudged(failure, model.id))]
+        return [ScoredImage(Result.unjudged(failure, model.id))]
     seconds = (time.monotonic() - started) / len(mammograms)
-    return [_verdict(*pair, seconds) for pair in zip(mammograms, assessments, strict=True)]
+    return [_with_pictures(*pair, seconds) for pair in zip(mammograms, assessments, strict=True)]
 
 
 def self_test(model: Model) -> None:
@@ -47,9 +48,9 @@ def self_test(model: Model) -> None:
         raise ModelBroken(f"the model fails on a test image: {error!r}") from error
 
 
-def _verdict(mammogram: Mammogram, assessment: Assessment, seconds: float) -> Verdict:
+def _with_pictures(mammogram: Mammogram, assessment: Assessment, seconds: float) -> ScoredImage:
     if assessment.result.status != "scored":
-        return Verdict(assessment.result)
+        return ScoredImage(assessment.result)
     pose = mammogram.pose
     stored = pose.undo(mammogram.pixels)  # so that a turned or resized image is another one
     digest = hashlib.sha256(f"{pose.rows}x{pose.columns}".encode() + stored.tobytes())
@@ -63,7 +64,7 @@ def _verdict(mammogram: Mammogram, assessment: Assessment, seconds: float) -> Ve
         if rebuilt is None
         else _encode(".jpg", rebuilt, cv2.IMWRITE_JPEG_QUALITY, 80),
     )
-    return Verdict(
+    return ScoredImage(
         assessment.result,
         features=assessment.features.astype("<f4").tobytes(),
         levels=None if assessment.levels is None else assessment.levels.astype("<f4").tobytes(),

@@ -15,11 +15,12 @@ from mammoqc.result import KINDS
 from mammoqc_service.delivery import metrics as delivery
 from mammoqc_service.drift import report as drift
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.storage import Storage
 from mammoqc_service.store import counters, workers
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.schema import jobs
+from mammoqc_service.store.storage import Storage
+from mammoqc_service.studies import metrics as studies
 
 _ROUTES = ("dicom", "dicomweb", "rest")
 _OUTCOMES = (("scored", "pass"), ("scored", "flag"), ("failed", "unjudged"))
@@ -40,7 +41,7 @@ class _Collector(Collector):
             self._storage.save_counts()
         try:
             with self._storage.database.read() as tx:
-                found = [*_counts(tx), *_state(tx), *delivery.collect(tx)]
+                found = [*_counts(tx), *_state(tx), *studies.collect(tx), *delivery.collect(tx)]
                 found += drift.collect(tx, self._storage.settings)
         except Unavailable:
             found = []

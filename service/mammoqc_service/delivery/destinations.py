@@ -1,0 +1,54 @@
+"""A destination's state. One process at a time sends there, under a lease."""
+
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from mammoqc_service.delivery.tables import destinations
+from mammoqc_service.store.database import Transaction
+
+
+class DestinationRow(BaseModel):
+    name: str
+    lease: str | None
+    due_at: datetime
+    failures: int
+    error: str | None
+    delivered_at: datetime | None
+
+
+def register(tx: Transaction, name: str) -> None:
+    new = {"name": name, "due_at": tx.now, "failures": 0}
+    tx.run(tx.upsert(destinations).on_conflict_do_nothing(), new)
+
+
+def get(tx: Transaction, name: str) -> DestinationRow:
+    [found] = tx.rows(DestinationRow, sa.select(destinations).filter_by(name=name))
+    return found
+
+
+def every(tx: Transaction) -> dict[str, DestinationRow]:
+    return {row.name: row for row in tx.rows(DestinationRow, sa.select(destinations))}
+
+
+def hold(tx: Transaction, name: str, lease: str, seconds: float) -> bool:
+    """Take the lease or renew it. False while another holds it, or during a backoff."""
+    free = (destinations.c.due_at <= tx.now) | (destinations.c.lease == lease)
+    mine = sa.update(destinations).where(destinations.c.name == name, free)
+    return tx.run(mine.values(lease=lease, due_at=tx.now + timedelta(0, seconds))).rowcount == 1
+
+
+def release(tx: Transaction, name: str, lease: str, backoff_seconds: float = 0) -> None:
+    mine = sa.update(destinations).filter_by(name=name, lease=lease)
+    tx.run(mine.values(lease=None, due_at=tx.now + timedelta(seconds=backoff_seconds)))
+
+
+def note(tx: Transaction, name: str, **columns: object) -> None:
+    tx.run(sa.update(destinations).where(destinations.c.name == name).values(**columns))
+
+
+def wake(tx: Transaction, name: str | None) -> None:
+    """End the backoff of one destination, or of all."""
+    free = sa.update(destinations).where(destinations.c.lease.is_(None))
+    tx.run((free.filter_by(name=name) if name else free).values(due_at=tx.now))

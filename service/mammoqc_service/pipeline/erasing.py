@@ -1,0 +1,48 @@
+"""Deleting images' files, and erasing images with all that the features keep of them."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from mammoqc_service.delivery import patients, withdrawal
+from mammoqc_service.review import ledger
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.schema import garbage, images
+from mammoqc_service.studies import state
+
+
+def erase(tx: Transaction, seqs: Sequence[int], *, revise: bool = True) -> list[str]:
+    """Delete images with all that is kept of them, unsent deliveries too. Returns their ids.
+
+    With `revise`, what remains of their studies gets a new revision.
+    """
+    if not seqs:
+        return []
+    give_up_files(tx, seqs)
+    ledger.forget(tx, seqs)
+    facts = images.c.id, images.c.study_instance_uid
+    gone = tx.run(sa.delete(images).where(images.c.seq.in_(seqs)).returning(*facts)).all()
+    uids = {image.study_instance_uid for image in gone} - {None}
+    if remaining := state.delete_if_empty(tx, uids):
+        changed = withdrawal.after_erasure(tx, uids, remaining)
+        if revise:
+            state.require_revision(tx, changed)
+            state.restart_quiet_time(tx, remaining)
+        patients.forget_in_studies(tx, remaining)
+    return [image.id for image in gone]
+
+
+def give_up_files(tx: Transaction, seqs: Sequence[int]) -> int:
+    """Mark the images' files for deletion. Upkeep tries to delete them until it succeeds."""
+    if not seqs:
+        return 0
+    spooled = images.c.seq.in_(seqs) & images.c.spool_key.is_not(None)
+    keys = sa.select(images.c.spool_key).where(spooled)
+    tx.run(sa.insert(garbage).from_select(["spool_key"], keys))
+    count = tx.run(sa.update(images).where(spooled).values(spool_key=None)).rowcount
+    patients.forget(tx, seqs)
+    return count
+
+
+def discard(tx: Transaction, spool_key: str) -> None:
+    tx.run(sa.insert(garbage), {"spool_key": spool_key})

@@ -1,0 +1,85 @@
+"""Recording a result: one transaction stores it and tells every feature."""
+
+from dataclasses import dataclass, field
+
+from mammoqc.result import Result
+from mammoqc_service.delivery import planning
+from mammoqc_service.drift import samples
+from mammoqc_service.pipeline import erasing
+from mammoqc_service.review import ledger
+from mammoqc_service.store import counters, images, jobs, results
+from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.results import Pictures
+from mammoqc_service.store.rows import ImageRow
+from mammoqc_service.studies import state
+
+
+@dataclass(frozen=True)
+class ScoredImage:
+    """A worker's output: the result, and what is kept with it after the file is deleted."""
+
+    result: Result
+    features: bytes | None = None
+    pictures: Pictures | None = None
+    decoded_digest: str | None = None
+    levels: bytes | None = None  # grey levels, for drift
+    seconds: dict[str, float] = field(default_factory=dict)  # by stage
+
+
+def finish(
+    tx: Transaction, job: jobs.Job, scored: ScoredImage, tally: Tally, max_devices: int
+) -> bool:
+    """False if the job is no longer this worker's, and then nothing is written."""
+    if not jobs.close(tx, job):
+        return False
+    record(tx, job.image, scored, tally, max_devices)
+    samples.add(tx, job, scored.levels, scored.features)
+    waits = {"queue": job.claimed_at - job.queued_at, "total": tx.now - job.queued_at}
+    for stage, wait in waits.items():
+        tally.observe("stage_seconds", wait.total_seconds(), stage)
+    for stage, seconds in scored.seconds.items():
+        tally.observe("stage_seconds", seconds, stage)
+    return True
+
+
+def record(tx: Transaction, seq: int, scored: ScoredImage, tally: Tally, max_devices: int) -> None:
+    image, result = images.row(tx, seq), scored.result
+    if original := results.original_of(tx, image, scored.decoded_digest):
+        erasing.give_up_files(tx, [seq])
+        results.mark_as_copy(tx, seq, original, result.status)
+        return
+
+    _count(tx, image, result, tally, max_devices)
+    ledger.enter(tx, image, result)
+    revision = results.append(
+        tx,
+        image,
+        result,
+        features=scored.features,
+        pictures=scored.pictures,
+        decoded_digest=scored.decoded_digest,
+    )
+    # A skipped object opens no study, so our own objects start nothing when a PACS forwards them.
+    if image.study_instance_uid and (result.status != "skipped" or image.revision):
+        state.reopen(tx, image.study_instance_uid, image.received_at)
+    planning.plan_image_event(tx, seq, revision)
+
+
+def _count(
+    tx: Transaction, image: ImageRow, result: Result, tally: Tally, max_devices: int
+) -> None:
+    """An image counts once in each status that it reaches, however often it is rescored."""
+    if image.revision:
+        tally.add("rescored", result.status)
+        if results.has_had_status(tx, image.seq, result.status):
+            return
+    origin = counters.device_labels(tx, image.site, image.device, max_devices)
+    view = counters.view_label(image.view)
+    tally.add("images", *origin, view, result.status, result.outcome)
+    if result.score is None:
+        tally.add("unjudged", *origin, result.status, result.reason_code or "unknown")
+    else:
+        tally.observe("score", result.score, *origin)
+    if result.flagged:
+        tally.add("flags", *origin, view, result.hints[0].category if result.hints else "other")

@@ -1,0 +1,77 @@
+"""A study's row. A study is open from a result that no revision covers until the next revision."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.schema import images
+from mammoqc_service.studies.tables import studies
+
+_OPEN = sa.text(  # plain SQL that both databases take: it runs for every result, and is cached
+    "INSERT INTO studies (study_instance_uid, quiet_since, revision) VALUES (:uid, :since, 0) "
+    "ON CONFLICT (study_instance_uid) DO UPDATE SET quiet_since = excluded.quiet_since"
+).bindparams(sa.bindparam("since", type_=studies.c.quiet_since.type))
+
+
+class StudyRow(BaseModel):
+    seq: int
+    study_instance_uid: str
+    quiet_since: datetime | None
+    revision: int
+    completed_at: datetime | None
+    digest: str | None
+
+
+def find(tx: Transaction, uid: str) -> StudyRow | None:
+    return tx.row(StudyRow, sa.select(studies).where(studies.c.study_instance_uid == uid))
+
+
+def quiet(tx: Transaction, cutoff: datetime, limit: int) -> list[StudyRow]:
+    """Open studies that have been quiet since `cutoff` or longer, oldest first."""
+    query = sa.select(studies).where(studies.c.quiet_since <= cutoff)
+    return tx.rows(StudyRow, query.order_by(studies.c.quiet_since).limit(limit))
+
+
+def count_open(tx: Transaction) -> int:
+    return int(tx.scalar(sa.select(sa.func.count()).where(studies.c.quiet_since.is_not(None))))
+
+
+def reopen(tx: Transaction, uid: str, quiet_since: datetime) -> None:
+    """Too early a time does no harm: closing goes by the arrival of the last image."""
+    tx.run(_OPEN, {"uid": uid, "since": quiet_since})
+
+
+def restart_quiet_time(tx: Transaction, seqs: Collection[int]) -> None:
+    _update(tx, seqs, quiet_since=tx.now)
+
+
+def require_revision(tx: Transaction, seqs: Collection[int]) -> None:
+    """Their next closing makes a revision, even if no result has changed."""
+    _update(tx, seqs, digest=None)
+
+
+def close_unchanged(tx: Transaction, study: StudyRow) -> None:
+    _update(tx, [study.seq], quiet_since=None)
+
+
+def close_revised(tx: Transaction, study: StudyRow, digest: str) -> int:
+    """Returns the new revision's number."""
+    number = study.revision + 1
+    _update(tx, [study.seq], quiet_since=None, revision=number, completed_at=tx.now, digest=digest)
+    return number
+
+
+def delete_if_empty(tx: Transaction, uids: Collection[str]) -> list[int]:
+    """Delete those of these studies that have no image. Returns the numbers of the others."""
+    named = studies.c.study_instance_uid.in_(uids)
+    has_images = sa.exists().where(images.c.study_instance_uid == studies.c.study_instance_uid)
+    tx.run(sa.delete(studies).where(named, ~has_images))
+    return list(tx.run(sa.select(studies.c.seq).where(named)).scalars())
+
+
+def _update(tx: Transaction, seqs: Collection[int], **columns: object) -> None:
+    if seqs:
+        tx.run(sa.update(studies).where(studies.c.seq.in_(seqs)).values(**columns))
