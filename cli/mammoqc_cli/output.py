@@ -54,6 +54,7 @@ def _csv(path: str, result: Result, first: bool) -> None:
                 "measurements",
                 "checks",
                 "acquisition",
+                "defects",
             }
         ),
         "hints": " ".join(hint.category for hint in result.hints),

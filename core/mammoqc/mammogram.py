@@ -8,6 +8,7 @@ import numpy as np
 
 from mammoqc.acquisition import Acquisition
 from mammoqc.arrays import Gray
+from mammoqc.detail import Detail
 
 # Pixels along the longer side: 0.36 to 0.48 mm each on the detectors in use. It does not depend
 # on the header, so that a file and its stripped export have the same working pixels.
@@ -118,6 +119,7 @@ class Mammogram:
     pose: Pose
     warnings: tuple[str, ...] = ()
     spacing_stated: bool = False
+    detail: Detail | None = None
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ from mammoqc.imaging.preprocessing import Case, bounds_or_all, prepare
 from mammoqc.inference.batching import Batcher, Out, map_ahead
 from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import Mammogram, Unjudged
+from mammoqc.measurements.compression import compression_values
+from mammoqc.measurements.detail import detail_values
 from mammoqc.result import DetectorScore, Result
 
 BLANK_SCORE = 20.0  # above any threshold: a blank image is flagged by rule, whatever was learned
@@ -123,7 +125,8 @@ class Model:
         threshold = round(calibration.threshold, 4)
         hints = choose_hints(case, measured, scores, calibration) if score >= threshold else []
 
-        image = MeasuredImage(header, header.view, {})
+        values = detail_values(mammogram.detail) | compression_values(case)
+        image = MeasuredImage(header, header.view, values, detail=mammogram.detail)
         checks = check_image(image, self.rules)
         grade = grade_image(checks, self.rules)
         if grade == "inadequate":
@@ -151,6 +154,7 @@ class Model:
                 for name, raw in (raws | dict.fromkeys(self.bundle.manifest.lacks)).items()
             },
             measurements=image.values,
+            defects=(mammogram.detail and mammogram.detail.defects) or [],
             checks=checks,
             grade=grade,
             model=self.id,

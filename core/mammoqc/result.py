@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, computed_field
 
 from mammoqc.acquisition import Acquisition
+from mammoqc.detail import Defect
 from mammoqc.mammogram import Box, Header, Point, Unjudged
 
 Status = Literal["queued", "scored", "skipped", "failed"]
@@ -84,6 +85,7 @@ class Check(BaseModel, frozen=True):
     attribute: Attribute
     met: bool | None = Field(description="Null if it cannot be told; the evidence then says why")
     evidence: str
+    box: Box | None = Field(None, description="Where, in the stored image's pixels, if it is local")
 
 
 class Result(BaseModel):
@@ -110,6 +112,7 @@ class Result(BaseModel):
     landmarks: Landmarks | None = None
     measurements: dict[str, float | None] = Field({}, description="Each name ends in its unit")
     acquisition: Acquisition | None = Field(None, description="Also of a skipped image")
+    defects: list[Defect] = Field([], description="Dead or stuck pixels of the detector")
     checks: dict[str, Check] = Field({}, description="Those that apply to the view")
     grade: Grade | None = Field(None, description="An inadequate image is always flagged")
     model: str | None = Field(None, description="The id of the bundle")

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mammoqc.mammogram import Header
+from mammoqc.detail import Detail
+from mammoqc.mammogram import Box, Header
 from mammoqc.result import Attribute, Result
 
 Limits = Mapping[str, float]
@@ -14,6 +15,7 @@ Views = Mapping[str, Result]  # a study's standard views, by names such as "LMLO
 class Answer(NamedTuple):
     met: bool | None  # None if it cannot be told
     evidence: str  # what was measured and, if unmet, what the radiographer can do
+    box: Box | None = None  # where, in the stored image's pixels
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class MeasuredImage:
     header: Header
     view: str | None  # as it is judged, which the pixels can decide against the header
     values: Mapping[str, float | None]  # the result's measurements
+    detail: Detail | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

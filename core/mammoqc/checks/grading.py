@@ -23,8 +23,8 @@ def check_image(image: MeasuredImage, rules: Rules) -> dict[str, Check]:
     checks = {}
     for name, check in IMAGE_CHECKS.items():
         if check.applies(image):
-            met, evidence = check.answer(image, rules.limits_of(name))
-            checks[name] = Check(attribute=check.attribute, met=met, evidence=evidence)
+            met, evidence, box = check.answer(image, rules.limits_of(name))
+            checks[name] = Check(attribute=check.attribute, met=met, evidence=evidence, box=box)
     return checks
 
 
@@ -41,6 +41,11 @@ def inadequate_hints(checks: Mapping[str, Check], rules: Rules, box: Box | None)
     for name in rules.grade.inadequate:
         if (check := checks.get(name)) and check.met is False:
             category = _CATEGORIES.get(check.attribute, "improper_radiography")
-            hint = Hint(category=category, confidence=_CONFIDENCE, evidence=check.evidence, box=box)
+            hint = Hint(
+                category=category,
+                confidence=_CONFIDENCE,
+                evidence=check.evidence,
+                box=check.box or box,
+            )
             hints.setdefault(category, hint)
     return list(hints.values())

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mammoqc.mammogram import USUAL_DETECTOR_MM, WORKING_SIZE, Header, Mammogram, Unjudged
+from mammoqc.measurements.detail import measure_detail
 from mammoqc.reading.dicom import DicomFile
 from mammoqc.reading.exports import ExportFile
 from mammoqc.reading.formats import DICOM, identify
@@ -47,6 +48,7 @@ def read(path: Path) -> Mammogram | Unjudged:
         pose,
         frame.warnings + conflicts,
         spacing_stated=frame.longer_side_mm is not None,
+        detail=measure_detail(frame, header),
     )
 
 

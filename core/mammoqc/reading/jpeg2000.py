@@ -13,9 +13,9 @@ from mammoqc.reading import limits
 from mammoqc.reading.layout import Layout, Stored
 from mammoqc.reading.refusal import Refusal, cut_short, wrong_size
 
-# The longer side that a reduced image must keep. Nearer to the working size, the wavelet's own
-# smoothing would show in the working pixels.
-REDUCED_SIDE = 1000
+# The longer side that a reduced image must keep. Motion blur needs pixels of 0.2 mm, on a usual
+# detector. That is also far enough from the working size to hide the wavelet's own smoothing.
+REDUCED_SIDE = 1350
 # Each level's rounding adds about one stored unit, which would show with fewer bits.
 _REDUCIBLE_BITS = 10
 _START, _END = b"\xff\x4f\xff\x51", b"\xff\xd9"

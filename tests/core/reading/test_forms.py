@@ -86,7 +86,7 @@ def test_luminance_and_chrominance(tmp_path, breast, photometric, pattern):
 @pytest.fixture(scope="module")
 def large():
     """Sides that Pillow's own reduction fails on, with a saturated mark that makes it overshoot."""
-    pixels = deepen(phantom(4, shape=(4097, 1001)))
+    pixels = deepen(phantom(4, shape=(5401, 1001)))
     pixels[101:300, 901:950] = 4095
     return pixels
 

@@ -1,0 +1,34 @@
+"""The dose to each breast in a study, with every exposure counted once."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from mammoqc.acquisition import ImageKind
+from mammoqc.result import Result
+
+
+def exposures(results: Iterable[Result]) -> list[Result]:
+    """One of a study's results for each exposure that has a dose.
+
+    A raw twin, a synthetic image and the projections of a sweep repeat the side, the view and the
+    dose of another object, though not always its time. Two objects of one kind are two exposures,
+    unless they have the same time.
+    """
+    alike: dict[object, dict[ImageKind, dict[object, Result]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
+    for index, result in enumerate(results):
+        if (taken := result.acquisition) and taken.dose_mgy is not None:
+            same = result.laterality, result.view, round(taken.dose_mgy, 2)
+            moment = taken.acquired_at or result.sop_instance_uid or index
+            alike[same][taken.kind].setdefault(moment, result)
+    return [result for kinds in alike.values() for result in max(kinds.values(), key=len).values()]
+
+
+def dose_by_breast(results: Iterable[Result]) -> dict[str, float]:
+    """In mGy, under "L", "R" and "unknown". Each breast has its own dose: the two do not add up."""
+    totals: dict[str, float] = defaultdict(float)
+    for result in exposures(results):
+        if result.acquisition and result.acquisition.dose_mgy:
+            totals[result.laterality or "unknown"] += result.acquisition.dose_mgy
+    return {side: round(total, 3) for side, total in sorted(totals.items())}

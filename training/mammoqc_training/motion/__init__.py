@@ -1,0 +1,1 @@
+"""Fitting the estimator of motion blur. See docs/quality.md."""
