@@ -66,10 +66,10 @@ class Bench:
         labels = {"ImageLaterality": view[0], "ViewPosition": view[1:]}
         return image(**{"StudyInstanceUID": self.study, **labels, **attributes})
 
-    def submit(self, ds, priority=Priority.LIVE):
+    def submit(self, ds, priority=Priority.LIVE, route="dicom"):
         with closing(Incoming(self.storage)) as incoming:
             incoming.write(ds if isinstance(ds, bytes) else to_bytes(ds))
-            return self.intake.accept(incoming, Origin("dicom", Actor("ae:PACS"), priority))
+            return self.intake.accept(incoming, Origin(route, Actor("ae:PACS"), priority))
 
     def score(self, outcome):
         """Give this result to every image that waits."""

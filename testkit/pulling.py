@@ -51,6 +51,7 @@ def pull(address, *options):
 
 def study(count=2, *, one_series=False, **attributes):
     shared = {"SpecificCharacterSet": "ISO_IR 192", "StudyInstanceUID": generate_uid(), **PATIENT}
+    shared["StudyDate"] = "20240102"
     if one_series:
         shared["SeriesInstanceUID"] = generate_uid()
     return [image(seed, **shared | attributes) for seed in range(count)]

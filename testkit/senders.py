@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -28,8 +29,8 @@ def _pixels(seed):
 
 
 def image(seed=0, **attributes):
-    """A small mammogram with fresh UIDs."""
-    return dataset(_pixels(seed), **attributes)
+    """A small mammogram of today, with fresh UIDs."""
+    return dataset(_pixels(seed), **{"StudyDate": f"{datetime.now(UTC):%Y%m%d}", **attributes})
 
 
 def to_bytes(ds):

@@ -11,7 +11,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from mammoqc_service.dicom.listener import Listener
+from mammoqc_service.listener import Listener
 from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.runtime.network import listen
 from mammoqc_service.settings import Settings

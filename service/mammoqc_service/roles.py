@@ -193,6 +193,6 @@ def _api(port: socket.socket, intake: Intake, health: Health, stop: threading.Ev
 
 
 def _listener(port: socket.socket, intake: Intake) -> Server:
-    from mammoqc_service.dicom.listener import Listener
+    from mammoqc_service.listener import Listener
 
     return Listener(port, intake)

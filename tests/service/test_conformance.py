@@ -11,8 +11,9 @@ from typer.main import get_command
 from mammoqc.mammogram import Header
 from mammoqc.reading import TRANSFER_SYNTAXES, read_header
 from mammoqc_cli.pull import commands
+from mammoqc_service import listener
 from mammoqc_service.delivery import cstore, objects
-from mammoqc_service.dicom import contexts, listener
+from mammoqc_service.dicom import contexts
 from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.pull import arrivals, proposals
 from mammoqc_service.rest.stow import Failure

@@ -1,7 +1,7 @@
 import time
 from contextlib import closing
 
-from mammoqc_service.dicom.listener import Listener
+from mammoqc_service.listener import Listener
 from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.runtime.network import listen
 from mammoqc_service.settings import Settings

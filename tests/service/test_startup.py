@@ -153,7 +153,7 @@ def test_serve_imports_nothing_from_the_cluster_extra():
         "pipeline.worker",
         "rest.app",
         "rest.server",
-        "dicom.listener",
+        "listener",
         "spool.folder",
     )
     code = "".join(f"import mammoqc_service.{name}\n" for name in modules)

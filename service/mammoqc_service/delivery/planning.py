@@ -16,11 +16,11 @@ from mammoqc_service.settings.delivery import DicomKind
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images, previews
 from mammoqc_service.studies import summary, views
+from mammoqc_service.studies.details import stored_audience
 from mammoqc_service.studies.members import Member
 from mammoqc_service.studies.tables import details, studies
 
 _UID = re.compile(r"(?=.{1,64}$)[0-9]+(\.[0-9]+)*")
-_AUDIENCE = sa.select(details.c.audience).where(details.c.image == sa.bindparam("seq"))
 _SURE = 0.8
 # The hints that a device brings with it: its edges and leads look like artefacts, and an implant
 # also upsets the measures of the whole frame.
@@ -39,8 +39,7 @@ class Revision:
 
 
 def plan_image_event(tx: Transaction, seq: int, revision: int) -> None:
-    audience = tx.run(_AUDIENCE, {"seq": seq}).scalar() or {}
-    for name in audience.get("image", []):
+    for name in stored_audience(tx, seq).get("image", []):
         outbox.add(tx, name, "image", f"image:{seq}", image=seq, revision=revision)
 
 

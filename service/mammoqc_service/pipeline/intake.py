@@ -32,7 +32,6 @@ from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.rows import FACTS, ImageRow
 from mammoqc_service.store.schema import images
 from mammoqc_service.store.storage import Storage
-from mammoqc_service.studies import details as study_details
 
 Route = Literal["dicom", "dicomweb", "rest"]
 _SPACE_CHECK_BYTES = 32 * MB
@@ -93,7 +92,7 @@ class Intake:
             with path.open("rb") as stream:
                 dicom = Container(stream)
                 prints = fingerprint(stream, dicom, read)
-            noted = details.note(read, dicom.dataset, origin.priority, self._settings)
+            noted = details.note(read, dicom.dataset, origin.route, origin.priority, self._settings)
             del dicom  # or its memory would escape the cap
 
         with self.storage.database.read() as tx:
@@ -113,12 +112,12 @@ class Intake:
                 details.correct_patient(tx, seq, known.study_instance_uid, noted)
                 if key and _worth_replacing(known, prints, lost):
                     _replace(tx, seq, file, origin.priority)
-                    study_details.replace(tx, seq, noted)
+                    details.replace(tx, seq, noted)
                 elif key:  # another sender was quicker
                     erasing.discard(tx, key)
             elif key or skip:
                 seq, id = _insert(tx, file, origin)
-                study_details.add(tx, seq, noted)
+                details.add(tx, seq, noted)
                 if skip and not key:
                     recording.record(tx, seq, ScoredImage(skip), tally, self._settings.max_devices)
                 else:

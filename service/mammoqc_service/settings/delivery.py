@@ -79,6 +79,7 @@ class DeliverySettings(BaseSettings):
     webhook_events: Annotated[tuple[EventKind, ...], NoDecode, Commas] = ("image", "study")
 
     deliver_backfill: bool = False
+    deliver_uploads: bool = False
     deliver_max_age_days: Days | None = None
     delivery_timeout_seconds: Seconds = 30
     delivery_max_wait_seconds: Seconds = 300

@@ -139,7 +139,7 @@ def test_names_survive_to_the_byte(open_bench, archive, tmp_path, character_set,
 
 
 def test_malformed_dates_are_mended_or_left_empty(open_bench, archive, tmp_path):
-    bench = open_bench(pacs=archive.address)
+    bench = open_bench(pacs=archive.address, deliver_max_age_days=36500)
     odd = {"StudyDate": b"2024.01.02", "StudyTime": b"10:11:12", "PatientBirthDate": b"unknown"}
     bench.submit(with_bytes(bench.image(), **odd, PatientSex=b"U", PatientOrientation=b"MLO"))
     bench.score(FAULTY)
@@ -152,7 +152,7 @@ def test_malformed_dates_are_mended_or_left_empty(open_bench, archive, tmp_path)
 
 @pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
 def test_any_bytes_in_the_patients_details_are_taken_in_and_sent_back(open_bench, archive):
-    bench = open_bench(pacs=archive.address, pacs_objects="key_object")
+    bench = open_bench(pacs=archive.address, deliver_max_age_days=36500, pacs_objects="key_object")
     sets = [b"", b"ISO_IR 192", b"ISO_IR 13", b"\\ISO 2022 IR 87", b"ISO IR 100", b"LATIN"]
     junk = st.binary(max_size=80) | st.text("^=\\ é山\x1b$B(", max_size=9).map(str.encode)
 

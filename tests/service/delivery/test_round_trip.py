@@ -15,7 +15,7 @@ from pydicom import uid
 from testkit.destinations import SECRET, check_conformance, tarpit
 from testkit.images import dataset
 from testkit.orthanc import Orthanc
-from testkit.senders import image, to_bytes
+from testkit.senders import image, store, to_bytes
 from testkit.servers import free_port, kill_tree, until
 from testkit.service import ROOT, Installation
 
@@ -35,7 +35,7 @@ def example(page, language):
 
 def blank(**attributes):
     """Any model flags it as a fault."""
-    return dataset(np.zeros((320, 256), np.uint8), **attributes)
+    return dataset(np.zeros((320, 256), np.uint8), StudyDate=image().StudyDate, **attributes)
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +125,8 @@ def test_the_objects_arrive_back_in_the_study_once(
 def test_an_operator_sees_retries_and_cancels_what_is_stuck(pacs, service):
     pacs.stop()
     try:
-        service.post(to_bytes(ds := blank())).raise_for_status()
+        ds = blank()
+        assert store(service.dicom_port, ds) == 0
         end_the_quiet_time(service)
         until(lambda: any(item["error"] for item in deliveries(service, state="waiting")))
         rest = "SET due_at = '2999-01-01 00:00:00'"  # a backoff that only a retry can end

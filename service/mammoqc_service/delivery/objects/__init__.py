@@ -16,7 +16,7 @@ _BUILDERS = {"report": report, "key_object": key_object, "capture": capture}
 
 
 def build(outgoing: OutgoingItem) -> Dataset:
-    """The same outgoing always gives the same bytes."""
+    """The same item always gives the same bytes."""
     draft = Draft(outgoing)
     return draft.sign(_BUILDERS[outgoing.item.kind](draft))
 
