@@ -3,7 +3,7 @@
 import threading
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
@@ -18,11 +18,12 @@ from mammoqc_service.rest import (
     drift,
     images,
     monitoring,
+    query,
     reviews,
     scores,
     studies,
 )
-from mammoqc_service.rest.common import Ambiguous, Components
+from mammoqc_service.rest.common import Ambiguous, Components, problems
 from mammoqc_service.rest.guard import Guard
 from mammoqc_service.review import ledger
 from mammoqc_service.runtime.health import Health
@@ -47,13 +48,14 @@ def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI
         images,
         studies,
         dimensions,
-        dicomweb,
         reviews,
         scores,
         drift,
         admin,
-        monitoring,
     ):
+        strict = [Depends(query.refuse_ignored)]
+        app.include_router(module.router, dependencies=strict, responses=problems(422))
+    for module in (dicomweb, monitoring):  # their clients may add parameters of their own
         app.include_router(module.router)
     web.mount(app)
     with intake.storage.database.write() as tx:

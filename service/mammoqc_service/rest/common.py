@@ -68,7 +68,7 @@ def problems(*statuses: int) -> Responses:
         408: "The body stopped arriving",
         409: "The UID names several images (see `ids`), or this cannot be done now",
         413: "The image, or the body, is too large",
-        422: "A parameter is invalid",
+        422: "A parameter is invalid or unknown",
         503: "Try again after `Retry-After` seconds",
     }
     return {status: {"model": Problem, "description": meanings[status]} for status in statuses}

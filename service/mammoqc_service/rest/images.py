@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from mammoqc.result import Category, Status
+from mammoqc.result import Category, Outcome, Status
 from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.pipeline.intake import Incoming, Origin
 from mammoqc_service.rest import upload
@@ -22,6 +22,7 @@ from mammoqc_service.rest.common import (
     Reviewer,
     Service,
     Submitter,
+    Text,
     Time,
     find,
     problems,
@@ -82,16 +83,26 @@ def list_images(
     service: Service,
     actor: Reader,
     dimensions: DimensionValues,
+    outcome: Outcome | None = None,
     flagged: bool | None = None,
     status: Status | None = None,
     category: Annotated[Category | None, Query(description="Among the hints")] = None,
+    study_instance_uid: Text = None,
     since: Since = None,
+    until: Annotated[Time | None, Query(description="Received before this time")] = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Page:
     """Results, newest first."""
     wanted = ResultFilters(
-        flagged=flagged, status=status, category=category, since=since, **dimensions
+        outcome=outcome,
+        flagged=flagged,
+        status=status,
+        category=category,
+        study_instance_uid=study_instance_uid,
+        since=since,
+        until=until,
+        **dimensions,
     )
     with service.database.read() as tx:
         items, last = images.page(tx, wanted, int(cursor) if cursor else None, limit)

@@ -1,7 +1,7 @@
 """Reading results, and queueing kept images again."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import chain, repeat
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import Field
 
-from mammoqc.result import Category, Result, Status
+from mammoqc.result import Category, Outcome, Result, Status
 from mammoqc_service.store import filters
 from mammoqc_service.store import jobs as queue
 from mammoqc_service.store.database import Transaction
@@ -19,6 +19,12 @@ from mammoqc_service.store.schema import categories, images, jobs, previews, res
 CONFLICT = "Another image has this SOP Instance UID, with other pixel data or in another study."
 _MOST_WITH_ONE_UID = 100
 _STRIDE = 4000
+_OUTCOMES: dict[Outcome | None, list[dict[str, object]]] = {
+    None: [{}],
+    "pass": [{"flagged": False}],
+    "flag": [{"flagged": True}],
+    "unjudged": [{"status": status} for status in ("queued", "skipped", "failed")],
+}
 _DISTINCT = images.c.same_as.is_(None)
 _ONE = sa.select(images).where(images.c.seq == sa.bindparam("seq"))
 
@@ -36,9 +42,11 @@ class ImageResult(Result):
 
 
 class ResultFilters(filters.Filters):
+    outcome: Outcome | None = None
     flagged: bool | None = None
     status: Status | None = None
     category: Category | None = None  # among the hints
+    study_instance_uid: str | None = None
 
 
 class _ResultRow(ImageRow):
@@ -96,27 +104,14 @@ def page(
     tx: Transaction, wanted: ResultFilters, before: int | None, limit: int
 ) -> tuple[list[ImageResult], int | None]:
     """A full page, newest first, and the number to continue `before`."""
-    if _contradictory(wanted):
-        return [], None  # which a search would learn only by reading every row of one filter
-    equal = wanted.model_dump(exclude={"since", "until"}, exclude_none=True)
-    conditions = list(filters.conditions(wanted))
-    if wanted.status:
-        conditions.append(filters.unindexed(images.c.status, "") == wanted.status)
-    if wanted.flagged is not None:
-        conditions.append(filters.unindexed(images.c.flagged, not wanted.flagged) == wanted.flagged)
-    if wanted.category:
-        conditions.append(hinted(wanted.category).is_not(None))
-    seqs, last = filters.search(
-        tx,
-        wanted,
-        sa.select(images.c.seq).where(*conditions),
-        filters.indexes_for(images.c.seq, equal) + filters.indexes_for(categories.c.image, equal),
-        before=before,
-        limit=limit,
-        strides=chain([limit + 1], repeat(_STRIDE)),
-    )
-    found = _latest().where(images.c.seq.in_(seqs), *conditions)  # a status may have just changed
-    return _present(tx, found)[::-1], last
+    pages = [_search(tx, part, before, limit) for part in _by_status_and_flag(wanted)]
+    seqs = sorted({seq for found in pages for seq in found.seqs}, reverse=True)
+    more = len(seqs) > limit or any(found.before for found in pages)
+    if not seqs:
+        return [], None
+    # The conditions again, as a status may have just changed.
+    query = _latest().where(images.c.seq.in_(seqs[:limit]), *_conditions(wanted))
+    return _present(tx, query)[::-1], seqs[limit - 1] if more else None
 
 
 def hinted(category: Category) -> sa.ScalarSelect[str]:
@@ -151,12 +146,57 @@ def requeue(
     return queued
 
 
+def _by_status_and_flag(wanted: ResultFilters) -> list[ResultFilters]:
+    """The searches that make up an outcome, which has no index of its own.
+
+    Those that nothing can match are left out: they would read every row of one filter.
+    """
+    parts = [
+        wanted.model_copy(update=columns)
+        for columns in _OUTCOMES[wanted.outcome]
+        if all(getattr(wanted, name) in (None, value) for name, value in columns.items())
+    ]
+    return [part for part in parts if not _contradictory(part)]
+
+
 def _contradictory(wanted: ResultFilters) -> bool:
     """Only a scored image is flagged or not, and only a flagged one has categories."""
     if wanted.category and wanted.flagged is False:
         return True
     needs_score = wanted.category is not None or wanted.flagged is not None
     return needs_score and wanted.status not in (None, "scored")
+
+
+def _search(tx: Transaction, wanted: ResultFilters, before: int | None, limit: int) -> filters.Page:
+    equal = wanted.model_dump(exclude={"since", "until"}, exclude_none=True)
+    indexes = filters.indexes_for(images.c.seq, equal)
+    indexes += filters.indexes_for(categories.c.image, equal)
+    if uid := wanted.study_instance_uid:
+        indexes = [filters.Index(images.c.seq, images.c.seq.in_(numbers_of_study(tx, uid)))]
+    matching = sa.select(images.c.seq).where(*_conditions(wanted))
+    strides = chain([limit + 1], repeat(_STRIDE))
+    return filters.search(
+        tx, wanted, matching, indexes, before=before, limit=limit, strides=strides
+    )
+
+
+def _conditions(wanted: ResultFilters) -> Iterator[filters.Condition]:
+    yield from filters.conditions(wanted)
+    status = filters.unindexed(images.c.status, "")
+    if wanted.status:
+        yield status == wanted.status
+    if wanted.outcome == "unjudged":
+        yield status != "scored"
+    elif wanted.outcome:
+        yield _is_flagged(flagged=wanted.outcome == "flag")
+    if wanted.flagged is not None:
+        yield _is_flagged(flagged=wanted.flagged)
+    if wanted.category:
+        yield hinted(wanted.category).is_not(None)
+
+
+def _is_flagged(*, flagged: bool) -> filters.Condition:
+    return filters.unindexed(images.c.flagged, not flagged) == flagged
 
 
 def _select() -> sa.Select[Any]:
