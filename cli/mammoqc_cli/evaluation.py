@@ -7,11 +7,13 @@ from typer import Argument, Context, Option, Typer
 
 import mammoqc
 from mammoqc.errors import MammoqcError
+from mammoqc_cli.models import RulesOption
 
 commands = Typer()
 
 Archives = Annotated[list[Path], Argument(help="Folders or files of mammograms.")]
-Labels = Annotated[Path, Option(help="A CSV with sop_instance_uid or path, label and category.")]
+LABELS_HELP = "A CSV with sop_instance_uid or path, label and category."
+Labels = Annotated[Path, Option(help=LABELS_HELP)]
 Model = Annotated[Path | None, Option(envvar="MAMMOQC_MODEL", help="A model bundle.")]
 Config = Annotated[
     Path | None, Option(envvar="MAMMOQC_CONFIG", help="A TOML file of training settings.")
@@ -31,8 +33,11 @@ Epochs = Annotated[int | None, Option(help="Of each CVAE; 100 unless set.")]
 def evaluate(
     context: Context,
     archives: Archives,
-    labels: Labels,
-    out: Annotated[Path, Option(help="A folder for index.html and metrics.json.")],
+    out: Annotated[Path, Option(help="A folder for the report and its figures.")],
+    labels: Annotated[Path | None, Option(help=LABELS_HELP)] = None,
+    marks: Annotated[
+        Path | None, Option(help="A CSV of landmarks and judgements, to measure positioning by.")
+    ] = None,
     model: Model = None,
     key: Key = None,
     folds: Annotated[
@@ -44,13 +49,24 @@ def evaluate(
     epochs: Epochs = None,
     config: Config = None,
     cache: Cache = None,
+    rules: RulesOption = None,
 ) -> None:
-    """Measure a model, or with --folds a way of training, on labelled images."""
+    """Measure a model, or with --folds a way of training, on labelled or marked images."""
+    if not (labels or marks) or (folds and not labels):
+        raise MammoqcError("give --labels FILE to measure flags, or --marks FILE for positioning")
     source = context.get_parameter_source("model")
     if folds and source and source.name == "COMMANDLINE":
         raise MammoqcError("--folds trains its own models, so it takes no --model")
     if not folds and (shift or epochs):
         raise MammoqcError("--shift and --epochs are about training, so they need --folds")
+
+    if marks:
+        from mammoqc_training.evaluation.marks_report import PAGE, evaluate_marks
+
+        figures = evaluate_marks(archives, marks, out, mammoqc.load(model, rules=rules))
+        _summarise_marks(figures, out / PAGE)
+    if not labels:
+        return
 
     from mammoqc_training.evaluation.evaluate import evaluate_method, evaluate_model
     from mammoqc_training.settings import TrainSettings
@@ -179,3 +195,16 @@ def _summarise(metrics: dict[str, Any], out: Path) -> None:
     for finding in metrics["findings"]:
         print(f"! {printable(finding['message'])}")
     say(f"Wrote {out / 'index.html'}. It shows patients' images, so keep it private.")
+
+
+def _summarise_marks(figures: dict[str, Any], page: Path) -> None:
+    from mammoqc.progress import say
+
+    for name, row in figures["landmarks"].items():
+        if row["found"]:
+            error = f"{row['mean_error']:.2f} {row['unit']} off on average"
+            print(f"{name:20} found in {row['found']} of {row['marked']}, {error}")
+    for name, row in figures["checks"].items():
+        kappa = "no kappa" if row["kappa"] is None else f"kappa {row['kappa']:.2f}"
+        print(f"{name:20} agrees in {row['agreement']:.1%} of {row['marked']}, {kappa}")
+    say(f"Wrote {page}. It shows patients' images, so keep it private.")

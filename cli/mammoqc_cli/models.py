@@ -12,6 +12,9 @@ from mammoqc.errors import MammoqcError
 ModelOption = Annotated[
     Path | None, Option(envvar="MAMMOQC_MODEL", help="A model bundle; the starter model if unset.")
 ]
+RulesOption = Annotated[
+    Path | None, Option(envvar="MAMMOQC_RULES", help="A TOML file of the site's limits and grades.")
+]
 OutOption = Annotated[Path, Option(help="Where to write the model bundle.")]
 
 

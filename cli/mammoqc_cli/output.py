@@ -7,10 +7,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from mammoqc.checks.registry import IMAGE_CHECKS
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import say
-from mammoqc.result import Result
+from mammoqc.result import Landmarks, Result
 from mammoqc.text import printable, spreadsheet_text
+
+CSV_FIELDS = (
+    *("sop_instance_uid", "study_instance_uid", "site", "device", "laterality", "view"),
+    *("status", "reason_code", "reason", "score", "threshold", "flagged", "model"),
+)
+CSV_MEASUREMENTS = ("pnl_mm", "pectoral_angle_deg", "pectoral_reach_mm", "nipple_angle_deg")
+CSV_LANDMARKS = ("nipple_x", "nipple_y", "x1", "y1", "x2", "y2", "fold_x", "fold_y")
 
 
 def print_results(results: Iterable[tuple[Path, Result]], form: str) -> None:
@@ -29,11 +37,14 @@ def print_results(results: Iterable[tuple[Path, Result]], form: str) -> None:
 
 def _table(path: str, result: Result, first: bool) -> None:
     if first:
-        print(f"{'OUTCOME':8}  {'SCORE':>6}  {'HINT':20}  FILE")
+        print(f"{'OUTCOME':8}  {'SCORE':>6}  {'HINT':20}  {'GRADE':10}  FILE")
     score = "-" if result.score is None else f"{result.score:.2f}"
     hint = result.hints[0].category if result.hints else "-"
     why = f"  ({result.status}: {result.reason})" if result.reason else ""
-    print(f"{result.outcome:8}  {score:>6}  {hint:20}  {printable(path + why)}")
+    if unmet := [name for name, check in result.checks.items() if check.met is False]:
+        why = f"  (unmet: {', '.join(unmet)})"
+    grade = result.grade or "-"
+    print(f"{result.outcome:8}  {score:>6}  {hint:20}  {grade:10}  {printable(path + why)}")
 
 
 def _jsonl(path: str, result: Result, first: bool) -> None:
@@ -41,24 +52,20 @@ def _jsonl(path: str, result: Result, first: bool) -> None:
 
 
 def _csv(path: str, result: Result, first: bool) -> None:
+    landmarks = result.landmarks or Landmarks()
+    points = (landmarks.nipple, *(landmarks.pectoral_line or (None, None)))
+    places = [value for p in (*points, landmarks.inframammary_fold) for value in p or (None, None)]
+    met = {name: check.met for name, check in result.checks.items()}
     row = {
         "path": printable(path),
         "outcome": result.outcome,
-        **result.model_dump(
-            exclude={
-                "id",
-                "hints",
-                "detectors",
-                "warnings",
-                "landmarks",
-                "measurements",
-                "checks",
-                "acquisition",
-                "defects",
-            }
-        ),
+        **{name: getattr(result, name) for name in CSV_FIELDS},
         "hints": " ".join(hint.category for hint in result.hints),
         "warnings": "; ".join(result.warnings),
+        "grade": result.grade,
+        **{name: met.get(name) for name in IMAGE_CHECKS},
+        **{name: result.measurements.get(name) for name in CSV_MEASUREMENTS},
+        **dict(zip(CSV_LANDMARKS, places, strict=True)),
     }
     writer = csv.writer(sys.stdout)
     if first:

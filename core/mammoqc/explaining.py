@@ -53,9 +53,12 @@ def merge_hints(of_detectors: list[Hint], of_checks: list[Hint]) -> list[Hint]:
     return sorted(by_category.values(), key=lambda hint: -hint.confidence)
 
 
+def shows_implant(hints: list[Hint]) -> bool:
+    return any(hint.category == "implant" and hint.confidence >= SURE for hint in hints)
+
+
 def contradictions(header: Header, hints: list[Hint]) -> list[str]:
-    seen = any(hint.category == "implant" and hint.confidence >= SURE for hint in hints)
-    if seen and header.implant_declared is False:
+    if shows_implant(hints) and header.implant_declared is False:
         return ["The header says that there is no implant, but the pixels show one."]
     return []
 

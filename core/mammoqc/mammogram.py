@@ -32,6 +32,7 @@ class Header:
     device: str | None = None
     laterality: Literal["L", "R"] | None = None
     view: str | None = None  # CC, MLO, ML, XCCL, ...
+    orientation: tuple[str, ...] = ()  # PatientOrientation: towards the right, then the bottom
     implant_declared: bool | None = None
     implant_displaced: bool = False
     partial_view: bool = False  # a supplementary view, or one tile of a large breast

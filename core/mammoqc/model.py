@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
@@ -11,23 +11,30 @@ import numpy as np
 
 from mammoqc.arrays import Floats, Gray
 from mammoqc.bundle import Bundle
-from mammoqc.checks.base import MeasuredImage
-from mammoqc.checks.grading import check_image, grade_image, inadequate_hints
+from mammoqc.checks.quality import image_quality, pixel_digest
 from mammoqc.checks.rules import Rules, read_rules
+from mammoqc.checks.studies import StudyQuality, check_study
 from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
 from mammoqc.detectors import Panel
 from mammoqc.detectors.base import Measurement
 from mammoqc.errors import MammoqcError
-from mammoqc.explaining import choose_hints, contradictions, heat_map, merge_hints, reconstruction
+from mammoqc.explaining import (
+    choose_hints,
+    contradictions,
+    heat_map,
+    merge_hints,
+    reconstruction,
+    shows_implant,
+)
 from mammoqc.files import find_files
 from mammoqc.imaging.levels import grey_levels
-from mammoqc.imaging.preprocessing import Case, bounds_or_all, prepare
+from mammoqc.imaging.preprocessing import Case, prepare
 from mammoqc.inference.batching import Batcher, Out, map_ahead
 from mammoqc.inference.runtime import Runtime
-from mammoqc.mammogram import Mammogram, Unjudged
-from mammoqc.measurements.compression import compression_values
-from mammoqc.measurements.detail import detail_values
+from mammoqc.mammogram import Mammogram, Point, Unjudged
+from mammoqc.measurements import landmark_network
+from mammoqc.measurements.positioning import measure_positioning
 from mammoqc.result import DetectorScore, Result
 
 BLANK_SCORE = 20.0  # above any threshold: a blank image is flagged by rule, whatever was learned
@@ -44,6 +51,7 @@ class Assessment:
     heat: Gray  # over the whole frame as it is stored, at an eighth of the working size
     reconstruction: Gray | None = None  # likewise, at half the working size
     levels: Floats | None = None
+    nipple_line: tuple[Point, Point] | None = None  # in the stored image's pixels
 
 
 class Model:
@@ -61,6 +69,7 @@ class Model:
         self._threads, self._batched = threads or usable_cpus(), runtime.like_gpu
         self._calibration = bundle.manifest.calibration
         self.panel = Panel(bundle.manifest.detectors, bundle.folder, runtime)
+        self._landmarks = runtime.load(landmark_network.GRAPH)
         self._decoders = DecoderPool(usable_cpus())
         weakref.finalize(self, self._decoders.close)
 
@@ -84,6 +93,10 @@ class Model:
             return path, assess(image).result
 
         return map_ahead(score, find_files(map(Path, paths)), usable_cpus() + assess.capacity)
+
+    def check_study(self, results: Iterable[Result]) -> StudyQuality:
+        """The checks and grade of one study, from the results of its images."""
+        return check_study(results, self.rules)
 
     def read_all(self, *paths: Path | str) -> Iterator[tuple[Path, Mammogram | Unjudged]]:
         files, ahead = tee(find_files(map(Path, paths)))
@@ -125,14 +138,10 @@ class Model:
         threshold = round(calibration.threshold, 4)
         hints = choose_hints(case, measured, scores, calibration) if score >= threshold else []
 
-        values = detail_values(mammogram.detail) | compression_values(case)
-        image = MeasuredImage(header, header.view, values, detail=mammogram.detail)
-        checks = check_image(image, self.rules)
-        grade = grade_image(checks, self.rules)
-        if grade == "inadequate":
-            box = mammogram.pose.stored_box(bounds_or_all(case.breast), case.breast.shape)
-            hints = merge_hints(hints, inadequate_hints(checks, self.rules, box))
-            score = max(score, threshold)
+        positioning = measure_positioning(self._landmarks, case)
+        quality = image_quality(case, positioning, self.rules, implant=shows_implant(hints))
+        if quality.grade == "inadequate":
+            hints, score = merge_hints(hints, quality.hints), max(score, threshold)
         result = Result.about(
             header,
             "scored",
@@ -153,11 +162,20 @@ class Model:
                 )
                 for name, raw in (raws | dict.fromkeys(self.bundle.manifest.lacks)).items()
             },
-            measurements=image.values,
+            view=header.view or positioning.view,
+            landmarks=positioning.landmarks,
+            measurements=quality.values,
             defects=(mammogram.detail and mammogram.detail.defects) or [],
-            checks=checks,
-            grade=grade,
+            checks=quality.checks,
+            grade=quality.grade,
+            pixel_digest=pixel_digest(case),
             model=self.id,
         )
-        heat = heat_map(case, measured, scores, calibration)
-        return Assessment(result, features, heat, reconstruction(case, measured), grey_levels(case))
+        return Assessment(
+            result,
+            features,
+            heat_map(case, measured, scores, calibration),
+            reconstruction(case, measured),
+            grey_levels(case),
+            positioning.nipple_line,
+        )

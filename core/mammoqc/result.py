@@ -115,6 +115,7 @@ class Result(BaseModel):
     defects: list[Defect] = Field([], description="Dead or stuck pixels of the detector")
     checks: dict[str, Check] = Field({}, description="Those that apply to the view")
     grade: Grade | None = Field(None, description="An inadequate image is always flagged")
+    pixel_digest: str | None = Field(None, description="The same for copies of one picture")
     model: str | None = Field(None, description="The id of the bundle")
 
     @computed_field  # type: ignore[prop-decorator]

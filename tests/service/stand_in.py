@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 STAND_IN = "tests.service.stand_in"
@@ -20,8 +21,8 @@ if __name__ in ("__main__", "__mp_main__"):  # the second in a worker of `serve`
         model.Model.assess = cannot_score
     else:
         starter.PACKAGED = Path(os.environ["STAND_IN_STARTER"])
-        starter.copy_weights = lambda _: backbone.fetch_weights()  # the bundle is whole already
-        backbone.WEIGHTS_SHA256 = hashlib.sha256(WEIGHTS).hexdigest()
+        starter.copy_weights = lambda _: backbone.WEIGHTS.fetch()  # the bundle is whole already
+        backbone.WEIGHTS = replace(backbone.WEIGHTS, sha256=hashlib.sha256(WEIGHTS).hexdigest())
 
 if __name__ == "__main__":
     from mammoqc_cli.main import run

@@ -17,7 +17,7 @@ from mammoqc.imaging.preprocessing import Case, Window
 from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc.storage import whole
 
-VERSION = 2  # raised when the reader gives other pixels or facts, so that files are read again
+VERSION = 3  # raised when the reader gives other pixels or facts, so that files are read again
 # Many images say the same here, and share one string in memory.
 SHARED = ("study_instance_uid", "patient_id", "site", "device", "view")
 
@@ -57,6 +57,7 @@ class Cache:
             "header": asdict(replace(mammogram.header, acquisition=None)),
             "pose": asdict(mammogram.pose),
             "spacing_mm": mammogram.spacing_mm,
+            "spacing_stated": mammogram.spacing_stated,
             "warnings": mammogram.warnings,
             "window": asdict(case.window),
             "digest": hashlib.sha256(mammogram.pixels.tobytes()).hexdigest()[:32],
@@ -85,7 +86,9 @@ class Cache:
         content = facts["pose"].pop("content")
         pose = Pose(**facts["pose"], content=content and tuple(content))
         warnings = tuple(facts["warnings"])
-        mammogram = Mammogram(entry.header, pixels, facts["spacing_mm"], pose, warnings)
+        mammogram = Mammogram(
+            entry.header, pixels, facts["spacing_mm"], pose, warnings, facts["spacing_stated"]
+        )
         return Case(mammogram, breast, solid, Window(**facts["window"]), crop)
 
     def _file(self, key: str) -> Path:
@@ -97,7 +100,7 @@ def batches(entries: Sequence[Entry], size: int) -> list[Sequence[Entry]]:
 
 
 def entry_of(path: Path, key: str, facts: dict[str, Any]) -> Entry:
-    said = facts["header"]
+    said = facts["header"] | {"orientation": tuple(facts["header"]["orientation"])}
     header = Header(**said | {name: sys.intern(said[name]) for name in SHARED if said[name]})
     patient = header.patient_id or header.study_instance_uid or ""
     return Entry(path, key, facts["digest"], patient, header, facts["blank"])

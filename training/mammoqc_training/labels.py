@@ -1,7 +1,5 @@
 """Label files: a CSV with a row for each image, as people save it from a spreadsheet."""
 
-import csv
-import io
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,24 +13,17 @@ from mammoqc.progress import say
 from mammoqc.result import Result
 from mammoqc.text import printable
 from mammoqc_training.archive import Archive
+from mammoqc_training.csv_files import ANSWERS, MISSING, read_records, word_of
 
 Verdict = Literal["outlier", "inlier", "uncertain"]
 File = tuple[Path, Header | Result]  # with its UIDs
 
-MOST_BYTES = 200 * 2**20
-MOST_TITLE_LINES = 20
 KEYS = ("sop_instance_uid", "path")
 STUDY = "study_instance_uid"
-MISSING = ("na", "n/a", "#n/a", "nan", "null")  # how other programs write an empty cell
 VERDICTS: dict[str, Verdict | None] = {
     "outlier": "outlier",
     "inlier": "inlier",
     "uncertain": "uncertain",
-    "": None,
-}
-ANSWERS = {
-    **dict.fromkeys(["1", "1.0", "true", "yes"], True),
-    **dict.fromkeys(["0", "0.0", "false", "no"], False),
     "": None,
 }
 
@@ -96,57 +87,19 @@ def match_archive(archive: Archive, labels: Labels) -> dict[Path, Row]:
 
 
 def read_labels(file: Path) -> Labels:
-    rows = [_row(cells, line, file) for line, cells in _records(file)]
+    rows = [
+        _row(cells, line, file)
+        for line, cells in read_records(file, KEYS, ("label", "category", "cancer"))
+    ]
     if not rows:
         raise MammoqcError(f"{file} has a header but no rows")
     return Labels(file, rows)
 
 
-def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    try:
-        if file.stat().st_size > MOST_BYTES:
-            raise MammoqcError(f"{file} is larger than {MOST_BYTES >> 20} MiB")
-        text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
-    except OSError as error:
-        raise MammoqcError(f"cannot read {file}: {error.strerror}") from None
-    if "\0" in text:
-        raise MammoqcError(f"{file} is a workbook or UTF-16 text. Save it as CSV UTF-8.")
-
-    # A title may stand above the header, whose cells are parted as the user's country does it.
-    lines = io.StringIO(text).readlines()
-    start, delimiter = _find_header(lines, file)
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        names = _names(next(reader), file)
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise csv.Error("it has more cells than the header")
-            if any(cell.strip() for cell in cells):
-                yield start + reader.line_num, dict(zip(names, map(str.strip, cells), strict=False))
-    except csv.Error as error:
-        raise MammoqcError(f"{file}, line {start + reader.line_num}: {error}") from None
-
-
-def _find_header(lines: list[str], file: Path) -> tuple[int, str]:
-    for number, line in enumerate(lines[:MOST_TITLE_LINES]):
-        delimiter = max(",;\t", key=line.count)
-        if any(_word(cell.replace('"', "")) in KEYS for cell in line.split(delimiter)):
-            return number, delimiter
-    raise MammoqcError(f"{file} needs a header that names a column {' or '.join(KEYS)}")
-
-
-def _names(header: list[str], file: Path) -> list[str]:
-    names = [_word(name) for name in header]
-    for name in (*KEYS, "label", "category", "cancer"):
-        if names.count(name) > 1:
-            raise MammoqcError(f"{file} has two columns named {name}")
-    return names
-
-
 def _row(cells: dict[str, str], line: int, file: Path) -> Row:
     # A spreadsheet keeps a cell as text by a quote before it.
     uid, path, study = (cells.get(key, "").removeprefix("'") for key in (*KEYS, STUDY))
-    words = (_word(cells.get(name, "")) for name in ("label", "category", "cancer"))
+    words = (word_of(cells.get(name, "")) for name in ("label", "category", "cancer"))
     label, category, cancer = ("" if word in MISSING else word for word in words)
     if label not in VERDICTS:
         raise MammoqcError(f"{file}, line {line}: label must be outlier, inlier or uncertain")
@@ -154,14 +107,9 @@ def _row(cells: dict[str, str], line: int, file: Path) -> Row:
         raise MammoqcError(f"{file}, line {line}: cancer must be 1, 0 or empty")
     category = printable(category) if label == "outlier" else ""
     # The service writes "flag", and `candidates` the names of scores.
-    flagged = _word(cells.get("picked_by", "")) not in ("", "random", "search", *MISSING)
+    flagged = word_of(cells.get("picked_by", "")) not in ("", "random", "search", *MISSING)
     verdict = VERDICTS[label], category or None, ANSWERS[cancer]
     return Row(line, uid, path, *verdict, flagged, study)
-
-
-def _word(text: str) -> str:
-    word = "_".join(text.lower().replace("-", " ").split())
-    return "sop_instance_uid" if word == "sopinstanceuid" else word
 
 
 class _Index:

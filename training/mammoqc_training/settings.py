@@ -27,7 +27,7 @@ class TeachingSettings(BaseModel, frozen=True, extra="forbid"):
     bank: int = Field(6000, ge=500)  # patches
     suspect_share: float = Field(0.05, gt=0, le=0.3)
     leave_out: tuple[str, ...] = ()  # simulated faults that the archive cannot teach
-    whole_frames: bool = True  # false for cropped images, which cannot teach placement or exposure
+    whole_frames: bool = True  # false for cropped images, which cannot teach exposure
 
 
 class TrainSettings(BaseSettings, PaperSettings):
@@ -49,7 +49,7 @@ class TrainSettings(BaseSettings, PaperSettings):
     def fusion(self) -> Fusion:
         if self.method == "paper":
             return PAPER
-        return FULL if self.teaching.whole_frames else FULL.without("placement", "exposure")
+        return FULL if self.teaching.whole_frames else FULL.without("exposure")
 
     @classmethod
     def load(cls, config: Path | None = None, **options: object) -> Self:

@@ -51,7 +51,7 @@ SETTINGS = {
 FRAME = (WORKING_SIZE, WORKING_SIZE * 4 // 5)
 LOOKS = 3  # the collection has one maker's look, so its threshold is set on this many others too
 NOTICE = (
-    "Scored by the starter model, which has no placement or exposure detector. "
+    "Scored by the starter model, which has no exposure detector. "
     "A model trained on your own archive is more accurate."
 )
 CREDIT = (

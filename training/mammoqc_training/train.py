@@ -97,6 +97,7 @@ def fit(
         manifest = Manifest(
             detectors=detectors,
             calibration=fit_calibration(samples, settings.fusion, settings.flag_share, faulty),
+            lacks=["placement"],
             provenance=provenance,
         )
         report(manifest.calibration)

@@ -48,9 +48,8 @@ FULL = Fusion(
     terms=[
         Term(weights={"artefacts": 0.85, "novelty": 0.3}),
         Term(weights={"novelty": 1}, handicap=1.0),
-        Term(weights={"placement": 0.6}, handicap=0.3),
         Term(weights={"exposure": 0.45}, handicap=0.3),
     ],
-    smooth=["artefacts", "novelty", "placement", "exposure"],
-    alarms={"artefacts": 0, "placement": 0, "exposure": 0},
+    smooth=["artefacts", "novelty", "exposure"],
+    alarms={"artefacts": 0, "exposure": 0},
 )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mammoqc.detail import Detail
 from mammoqc.mammogram import Box, Header
-from mammoqc.result import Attribute, Result
+from mammoqc.result import Attribute, Landmarks, Result
 
 Limits = Mapping[str, float]
 Views = Mapping[str, Result]  # a study's standard views, by names such as "LMLO"
@@ -25,6 +25,8 @@ class MeasuredImage:
     header: Header
     view: str | None  # as it is judged, which the pixels can decide against the header
     values: Mapping[str, float | None]  # the result's measurements
+    landmarks: Landmarks = field(default_factory=Landmarks)
+    implant: bool = False  # the detectors see one
     detail: Detail | None = field(default=None, kw_only=True)
 
 

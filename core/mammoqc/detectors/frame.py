@@ -1,4 +1,4 @@
-"""Placement and exposure: small classifiers that see the whole frame, and the header."""
+"""Exposure and placement: small classifiers that see the whole frame, and the header."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -73,6 +73,8 @@ class FrameDetector:
 
 
 class Placement(FrameDetector):
+    """Only bundles of 0.2.0 and earlier have it. The positioning checks do this job now."""
+
     name, category = "placement", "improper_placement"
 
     def features(self, case: Case) -> Floats:

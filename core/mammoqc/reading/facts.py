@@ -29,6 +29,7 @@ def header_of(ds: Dataset, view: View) -> Header:
         device=_device(ds) or None,
         laterality=_laterality(ds) or view.laterality,
         view=view.name,
+        orientation=tuple(value.upper() for value in texts(ds, "PatientOrientation")),
         implant_declared={"YES": True, "NO": False}.get(term(ds, "BreastImplantPresent")),
         implant_displaced=view.implant_displaced,
         partial_view=view.partial,

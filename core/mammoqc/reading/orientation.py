@@ -18,9 +18,11 @@ from mammoqc.reading.resample import resample
 _SHRINK = 5
 # Shares of the grey range. The lowest finds faint skin, the highest gets above a noisy background.
 _LEVELS = (0.03, 0.07, 0.15)
-_LONG_EDGE = 0.05  # a detector's long edge lies at the chest, which settles frame-filling breasts
+_LONG_EDGE_OF_CROP, _LONG_EDGE_OF_FRAME, _LONG_EDGE_TOUCHED = 0.05, 0.35, 0.7
+_LEAST_FRAME_ASPECT = 1.1
+_SPANNED, _LEAST_CONTACT = 0.8, 0.27  # shares of a side of the frame
 # Leads beyond which the pixels overrule the header.
-_CLEAR_SIDE = 0.1
+_CLEAR_SIDE = 0.3
 _CLEAR_TOP = 0.3
 _OPPOSITE = {"A": "P", "P": "A", "H": "F", "F": "H", "L": "R", "R": "L"}
 CONFLICT = "PatientOrientation disagrees with the pixels, which were followed."
@@ -35,9 +37,10 @@ def find_pose(frame: Frame) -> tuple[Pose, tuple[str, ...]]:
         for flipped in (False, True)
     ]
     rows, columns = frame.pixels.shape
+    long_edge = _long_edge_weight(frame.pixels, outlines)
     wall = {
         side: _score(_chest_wall_on_left, outlines, side)
-        + _LONG_EDGE * (columns > rows if side.transposed else rows > columns)
+        + long_edge * (columns > rows if side.transposed else rows > columns)
         for side in sides
     }
     pose = max(sides, key=wall.__getitem__)
@@ -55,6 +58,23 @@ def find_pose(frame: Frame) -> tuple[Pose, tuple[str, ...]]:
             flipped = "H" in below
         conflict = flipped != ("H" in below)
     return replace(pose, flipped_y=flipped), (CONFLICT,) if conflict else ()
+
+
+def _long_edge_weight(pixels: Gray, outlines: list[Gray]) -> float:
+    """How much it counts that a detector's long edge lies at the chest.
+
+    The edge that cuts a misplaced breast can look more like a chest wall than the true one does.
+    """
+    shape = np.array(pixels.shape)
+    if not outlines or shape.max() < _LEAST_FRAME_ASPECT * shape.min():
+        return _LONG_EDGE_OF_CROP
+    spanned = np.array(outlines[0].shape) + 4 >= _SPANNED * shape / _SHRINK
+    if spanned.all():
+        return _LONG_EDGE_OF_CROP
+    across = int(shape.argmin())
+    lit = np.take(pixels, [_SHRINK, -1 - _SHRINK], across) > outlines[0].max() * _LEVELS[-1]
+    touched = lit.mean(1 - across).max() > _LEAST_CONTACT
+    return _LONG_EDGE_TOUCHED if touched and not spanned[across] else _LONG_EDGE_OF_FRAME
 
 
 def _heading(frame: Frame, pose: Pose) -> tuple[str, str]:

@@ -121,3 +121,26 @@ def test_the_header_decides_what_the_pixels_leave_open(read_with):
 
 def test_a_flip_already_made_is_not_repeated(read_with):
     assert not read_with(FieldOfViewHorizontalFlip="YES").pose.flipped_x
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kept", [0.5, 0.6, 0.7])
+def test_the_edge_that_cuts_a_misplaced_breast_is_not_taken_for_the_chest_wall(view, seed, kept):
+    whole = phantom(seed, view)
+    rows = np.flatnonzero(whole.any(1))
+    cut = round(rows[-1] - kept * len(rows))
+    misplaced = np.pad(whole[cut:], ((0, cut), (0, 0)))
+    pose, warnings = find_pose(Frame(misplaced, misplaced.shape, directions=("A", "R")))
+    assert (pose.transposed, pose.flipped_x, warnings) == (False, False, ())
+    pose, _ = find_pose(Frame(misplaced, misplaced.shape))
+    assert (pose.transposed, pose.flipped_x) == (False, False)
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_upright_breast_in_a_wide_picture_is_not_turned(view, seed):
+    wide = np.pad(phantom(seed, view), ((0, 0), (0, 340)))
+    wide = resample(wide, working_shape(*wide.shape))
+    pose, _ = find_pose(Frame(wide, wide.shape))
+    assert (pose.transposed, pose.flipped_x) == (False, False)

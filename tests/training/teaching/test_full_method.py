@@ -106,7 +106,7 @@ def test_a_hint_is_learned_from_confirmed_outliers(run):
 def test_ordinary_images_pass_with_every_detector_in_the_result(run):
     results = [assess(run["model"], seed=seed) for seed in range(10)]
     assert sum(result.outcome == "pass" for result in results) >= 8
-    ours = {"artefacts", "novelty", "placement", "exposure", "cvae_ensemble", "erosion"}
+    ours = {"artefacts", "novelty", "exposure", "cvae_ensemble", "erosion"}
     assert all(results[0].detectors[name].score is not None for name in ours)
 
 
@@ -130,7 +130,7 @@ def test_faults_are_flagged_and_named(run, fault, category):
 )
 def test_a_view_meant_to_be_partial_is_no_placement_fault(run, header):
     result = assess(run["model"], "cut_off", **header)
-    assert result.detectors["placement"].raw is None
+    assert "breast_in_field" not in result.checks
     assert "improper_placement" not in [hint.category for hint in result.hints]
 
 

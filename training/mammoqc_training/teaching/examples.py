@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -16,20 +16,18 @@ from mammoqc.bundle import checksum
 from mammoqc.cpus import usable_cpus
 from mammoqc.errors import MammoqcError
 from mammoqc.imaging import preprocessing
-from mammoqc.imaging.frame_features import exposure_features, placement_features
+from mammoqc.imaging.frame_features import exposure_features
 from mammoqc.imaging.preprocessing import Case, prepare
 from mammoqc.imaging.scene import GRID, PATCH, Scene, by_patch
 from mammoqc.inference.backbone import GRAPH_FILE, describe
 from mammoqc.inference.runtime import Runtime
-from mammoqc.mammogram import Mammogram
 from mammoqc.progress import tracked
-from mammoqc.reading.frame import Frame
-from mammoqc.reading.orientation import find_pose
 from mammoqc.simulation import FAULTS, simulate
 from mammoqc.storage import whole
 from mammoqc_training.cache import Cache, Entry
 
 FRAME_FAULTS = [name for name, fault in FAULTS.items() if fault.of_frame]
+EXPOSURE_FAULTS = [name for name in FRAME_FAULTS if FAULTS[name].category == "incorrect_exposure"]
 PATCH_FAULTS = [name for name in FAULTS if name not in FRAME_FAULTS]
 # How many faults, and of which sort, the patch classifier's examples have. It meets some faults
 # of the frame as ordinary, so that it leaves naming them to their own detectors.
@@ -48,7 +46,7 @@ class Example:
     marks: bytes | None = None  # the patches' labels, if this is a confirmed outlier
 
     def load(self, name: str) -> Floats:
-        """`placement`, `exposure`, `patches` or `labels`."""
+        """`exposure`, `patches` or `labels`."""
         if name == "labels" and self.marks:
             return np.frombuffer(self.marks, np.uint8)
         with np.load(self.file) as stored:
@@ -79,12 +77,12 @@ class ExampleMaker:
         wanted = [example for example in examples if not set(example.faults) & set(leave_out)]
         return self._make(wanted, "Simulating artefacts")
 
-    def with_frame_faults(self, entries: Sequence[Entry], count: int) -> list[Example]:
+    def with_exposure_faults(self, entries: Sequence[Entry], count: int) -> list[Example]:
         examples = [
-            Example(entry, _draw(FRAME_FAULTS, 1, random), True, file, has_patches=False)
-            for entry, file, random in self._turns(entries, count, "frames")
+            Example(entry, _draw(EXPOSURE_FAULTS, 1, random), True, file, has_patches=False)
+            for entry, file, random in self._turns(entries, count, "exposure")
         ]
-        return self._make(examples, "Simulating placement and exposure")
+        return self._make(examples, "Simulating exposure")
 
     def _turns(
         self, entries: Sequence[Entry], count: int, series: str
@@ -116,9 +114,8 @@ class ExampleMaker:
         labels = np.full(case.breast.shape, ORDINARY, np.uint8)
         if example.simulated:
             made = simulate(case, example.faults, _seeded(example.file, stream=1))
-            image = made.mammogram if example.has_patches else _as_read(made.mammogram)
-            case, labels = prepare(image), made.labels
-        arrays = {"placement": placement_features(case), "exposure": exposure_features(case)}
+            case, labels = prepare(made.mammogram), made.labels
+        arrays = {"exposure": exposure_features(case)}
         if example.has_patches:
             arrays |= self._patch_arrays(case, labels)
         with whole(example.file) as partial, partial.open("wb") as file:
@@ -146,12 +143,6 @@ def _draw(names: list[str], count: int, random: np.random.Generator) -> tuple[st
     first, second = (names[i] for i in random.choice(len(names), 2, False, weights / weights.sum()))
     alone = FAULTS[first].everywhere or FAULTS[second].everywhere
     return (first, second)[: min(count, 1) if alone else count]
-
-
-def _as_read(image: Mammogram) -> Mammogram:
-    """The reader often takes a misplaced breast's cut edge for its chest wall, and turns it."""
-    pose, _ = find_pose(Frame(image.pixels, (image.pose.rows, image.pose.columns)))
-    return replace(image, pixels=pose.apply(image.pixels))
 
 
 def _seeded(file: Path, stream: int) -> np.random.Generator:

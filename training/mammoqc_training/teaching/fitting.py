@@ -1,4 +1,4 @@
-"""Fitting the patch, placement and exposure detectors into a bundle's folder."""
+"""Fitting the patch and exposure detectors into a bundle's folder."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mammoqc.artefacts import ARTEFACTS
-from mammoqc.detectors.frame import Exposure, Placement
+from mammoqc.detectors.frame import Exposure
 from mammoqc.detectors.patches import BANK_FILE, HEAD_FILE, PatchSettings
 from mammoqc.progress import say
 from mammoqc_export.backbone import export_backbone
@@ -19,7 +19,7 @@ from mammoqc_training.settings import TeachingSettings
 from mammoqc_training.teaching.artefact_training import train_head
 from mammoqc_training.teaching.bank import fit_bank
 from mammoqc_training.teaching.examples import Example, ExampleMaker
-from mammoqc_training.teaching.frame_training import fit_frame_detector
+from mammoqc_training.teaching.exposure_training import fit_exposure
 from mammoqc_training.teaching.head import MEMBERS
 from mammoqc_training.teaching.reviewed import (
     PATCH_CATEGORIES,
@@ -75,12 +75,9 @@ def fit_taught_detectors(
     taught = examples + repeated(artefacts, len(examples))
     detectors = {"patches": _fit_patches(taught, settings, seed, folder).model_dump()}
     if settings.whole_frames:
-        examples += unsuspected(maker.with_frame_faults(entries, settings.simulations // 2))
-        for detector in (Placement, Exposure):
-            faulty = repeated(confirmed.get(detector.category, []), len(examples))
-            detectors[detector.name] = fit_frame_detector(
-                detector, examples, faulty, seed, folder
-            ).model_dump()
+        examples += unsuspected(maker.with_exposure_faults(entries, settings.simulations // 4))
+        faulty = repeated(confirmed.get(Exposure.category, []), len(examples))
+        detectors[Exposure.name] = fit_exposure(examples, faulty, seed, folder).model_dump()
     return detectors
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mammoqc.arrays import Floats, Gray, Mask
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
-from mammoqc.detectors.frame import Exposure, Placement
+from mammoqc.detectors.frame import Exposure
 from mammoqc.detectors.logits import log_odds, softmax
 from mammoqc.detectors.patches import TOP_PATCHES
 from mammoqc_training.cache import Entry
@@ -25,7 +25,7 @@ Lessons = dict[str, list[Entry]]  # confirmed outliers, by category
 
 # "other" has no look in common, and the classifier's one class for it is the wire.
 PATCH_CATEGORIES = {artefact.category for artefact in ARTEFACTS.values()} - {"other"}
-FRAME_CATEGORIES = {Placement.category, Exposure.category}
+FRAME_CATEGORIES = {Exposure.category}
 MOST_OF_A_CATEGORY = 200
 # A few reviewed images would be lost among thousands of simulations, so they come round again.
 MOST_REPEATS = 6

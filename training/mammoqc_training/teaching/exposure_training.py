@@ -1,4 +1,4 @@
-"""Teaching the placement and exposure classifiers."""
+"""Teaching the exposure classifier."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mammoqc.detectors.frame import FrameDetector, FrameSettings
+from mammoqc.detectors.frame import Exposure, FrameSettings
 from mammoqc.simulation import FAULTS
 from mammoqc_export.network import export_network
 from mammoqc_training.teaching.examples import Example
@@ -36,20 +36,19 @@ class FrameClassifier(nn.Module):
         )
 
 
-def fit_frame_detector(
-    detector: type[FrameDetector],
+def fit_exposure(
     examples: Sequence[Example],
     confirmed: Sequence[Example],
     seed: int,
     folder: Path,
 ) -> FrameSettings:
-    """Other sorts of fault count as ordinary here, but not paddles, which can cut off a breast.
+    """Other sorts of fault count as ordinary here, but not paddles, which change the grey levels.
 
-    `confirmed` are real outliers of the detector's category. Any of its faults is right for them.
+    `confirmed` are real outliers of this category. Any of its faults is right for them.
     """
-    faults = [name for name, fault in FAULTS.items() if fault.category == detector.category]
+    faults = [name for name, fault in FAULTS.items() if fault.category == Exposure.category]
     usable = [e for e in examples if all(FAULTS[name].category != "paddle" for name in e.faults)]
-    features = torch.from_numpy(np.stack([e.load(detector.name) for e in [*usable, *confirmed]]))
+    features = torch.from_numpy(np.stack([e.load(Exposure.name) for e in [*usable, *confirmed]]))
     labels = torch.tensor(
         [next((1 + faults.index(name) for name in e.faults if name in faults), 0) for e in usable]
     )
@@ -65,5 +64,5 @@ def fit_frame_detector(
         ((loss - real[:, 1:].logsumexp(1).sum()) / len(features)).backward()
         optimiser.step()
         schedule.step()
-    export_network(classifier, features[::50].numpy(), ["logits"], folder / f"{detector.name}.onnx")
+    export_network(classifier, features[::50].numpy(), ["logits"], folder / f"{Exposure.name}.onnx")
     return FrameSettings(faults=faults)

@@ -1,0 +1,20 @@
+"""Which images a positioning check applies to."""
+
+from mammoqc.checks.base import MeasuredImage
+
+
+def any_view(image: MeasuredImage) -> bool:
+    return True
+
+
+def front_of_breast(image: MeasuredImage) -> bool:
+    """A standard or implant-displaced view: it is meant to show the nipple."""
+    return image.view in (None, "CC", "MLO", "ML", "LM", "LMO") and not image.header.partial_view
+
+
+def whole_breast(image: MeasuredImage) -> bool:
+    return front_of_breast(image) and not image.header.implant_displaced
+
+
+def standard_mlo(image: MeasuredImage) -> bool:
+    return whole_breast(image) and image.view == "MLO"

@@ -1,0 +1,1 @@
+"""Fitting the packaged landmark network from marked images, and measuring it against marks."""
