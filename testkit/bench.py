@@ -110,7 +110,7 @@ class Bench:
 
     def summary(self):
         with self.database.read() as tx:
-            return summarise(tx, self.study, self.storage.settings.study_quiet_seconds)
+            return summarise(tx, self.study, self.storage.settings)
 
     def rows(self, table=outbox, **equal):
         with self.database.read() as tx:

@@ -41,6 +41,13 @@ def phantom(seed, view="MLO", shape=(640, 512)):
     return np.clip(tissue * np.clip(depth * 4, 0, 1) ** 0.4, 0, 255).round().astype(np.uint8)
 
 
+def with_nipple(pixels):
+    """A phantom with a nipple in profile, at the deepest point of its skin line."""
+    depths = (pixels > 0).sum(1)
+    row = round(np.flatnonzero(depths == depths.max()).mean())
+    return cv2.circle(pixels.copy(), (int(depths[row]) + 2, row), len(pixels) // 64, 90, cv2.FILLED)
+
+
 def item(**attributes):
     """An item of a sequence."""
     ds = Dataset()

@@ -52,7 +52,7 @@ def _draw_landmarks(picture: Gray, assessment: Assessment, scale: Floats) -> Non
     )
     for ends, value, label, along in lines:
         if ends:
-            cv2.line(picture, *map(place, ends), LANDMARK_INK, 1, cv2.LINE_AA)
+            cv2.line(picture, place(ends[0]), place(ends[1]), LANDMARK_INK, 1, cv2.LINE_AA)
             if value is not None:
                 x, y = place(np.average(ends, axis=0, weights=(1 - along, along)))
                 _write(picture, label.format(value), x + 6, y - 8, LANDMARK_INK)

@@ -69,3 +69,26 @@ def test_help_imports_nothing_heavy():
     probe = "import sys, mammoqc_cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not {"numpy", "torch", "onnxruntime", "fastapi", "pydicom"} & set(loaded)
+
+
+def test_grades_in_the_table_the_csv_and_by_study(bundle, model, tmp_path):
+    for side, view in ["L", "CC"], ["L", "MLO"], ["R", "MLO"]:
+        labels = {"ImageLaterality": side, "ViewPosition": view, "StudyInstanceUID": "1.2.3"}
+        write(tmp_path / f"in/{side}{view}.dcm", phantom(1, view), **labels)
+    results = [result for _, result in model.score_all(tmp_path / "in")]
+    score = ["score", tmp_path / "in", "--model", bundle]
+
+    rows = list(csv.DictReader(io.StringIO(mammoqc(*score, "--format", "csv").stdout)))
+    assert [row["grade"] for row in rows] == [result.grade for result in results]
+    assert [row["side_label"] for row in rows] == ["True", "True", "False"]
+    assert float(rows[1]["pectoral_angle_deg"]) == results[1].measurements["pectoral_angle_deg"]
+    assert "side_label" in mammoqc(*score).stdout.splitlines()[3]
+
+    study = json.loads(mammoqc(*score, "--by", "study", "--format", "jsonl").stdout)
+    assert study["checks"] == model.check_study(results).model_dump()["checks"]
+    assert study["checks"]["distinct_views"]["met"] is False
+
+    (tmp_path / "rules.toml").write_text('[grade]\ninadequate = ["distinct_views"]')
+    table = mammoqc(*score, "--by", "study", "--rules", tmp_path / "rules.toml").stdout
+    assert table.splitlines()[1].split() == ["inadequate", "3", "1.2.3"]
+    assert "LMLO and RMLO are the same picture." in table

@@ -35,7 +35,9 @@ def check_study(results: Iterable[Result], rules: Rules) -> StudyQuality:
     checks = {}
     for name, check in STUDY_CHECKS.items():
         if answer := check.answer(views, rules.limits_of(name)):
-            checks[name] = Check(attribute=check.attribute, **answer._asdict())
+            checks[name] = Check(
+                attribute=check.attribute, met=answer.met, evidence=answer.evidence
+            )
     grades = [result.grade for result in (*views.values(), *unnamed) if result.grade]
     grade = max(*grades, rules.grade(checks), key=BEST_FIRST.index) if grades else None
     return StudyQuality(checks=checks, grade=grade)

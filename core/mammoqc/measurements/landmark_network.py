@@ -68,7 +68,7 @@ class Picture:
 def normalised(pixels: Floats) -> Floats:
     """From 0 for the darkest air to 1 for the brightest tissue, whatever the exposure."""
     dark, bright = np.percentile(pixels[::6, ::6], [5, 99])
-    return np.clip((pixels - dark) / max(bright - dark, 1e-3), 0, 1.2).astype(np.float32)
+    return np.asarray(np.clip((pixels - dark) / max(bright - dark, 1e-3), 0, 1.2), np.float32)
 
 
 def channels(picture: Floats) -> Floats:
@@ -80,4 +80,4 @@ def channels(picture: Floats) -> Floats:
     low = np.percentile(lit, 15) if (lit := sample[sample > 0.15]).size else 0
     tissue = np.clip((picture - np.float32(low)) / np.float32(max(1 - low, 0.08)), -0.25, 1.2)
     dark = np.log(1 + _DARK_GAIN * picture) / np.float32(np.log(1 + _DARK_GAIN))
-    return np.stack([0.2 + 0.8 * tissue, picture, dark])
+    return np.array([0.2 + 0.8 * tissue, picture, dark])

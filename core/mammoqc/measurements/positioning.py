@@ -113,10 +113,10 @@ def _muscle_values(
 ) -> Values:
     _, _, depth, height = bounds_or_all(breast)
     return {
-        "pectoral_angle_deg": muscle and muscle.angle,
-        "pectoral_bulge_ratio": muscle and muscle.bulge,
+        "pectoral_angle_deg": muscle.angle if muscle else None,
+        "pectoral_bulge_ratio": muscle.bulge if muscle else None,
         "pectoral_length_ratio": (muscle.lower[1] - muscle.upper[1]) / height if muscle else 0,
-        "pectoral_width_ratio": muscle and (muscle.upper[0] - wall) / depth,
+        "pectoral_width_ratio": (muscle.upper[0] - wall) / depth if muscle else None,
         "pectoral_reach_ratio": muscle.reach(nipple) / depth if muscle and nipple else None,
     }
 

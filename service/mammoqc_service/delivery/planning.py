@@ -50,7 +50,7 @@ def plan(
     patient_keys = dict.fromkeys(member.patient_key for member in members if member.patient)
     if not (webhooks or patient_keys):
         return
-    study = summary.summarise(tx, revision.study_instance_uid, settings.study_quiet_seconds)
+    study = summary.summarise(tx, revision.study_instance_uid, settings)
     assert study is not None
     for name in webhooks:
         event = StudyEvent(timestamp=tx.now, data=study).model_dump_json()

@@ -50,6 +50,8 @@ def record(tx: Transaction, seq: int, scored: ScoredImage, tally: Tally, max_dev
         results.mark_as_copy(tx, seq, original, result.status)
         return
 
+    if image.view is None and result.view and not image.revision:
+        image = results.fill_in_view(tx, image, result.view)
     _count(tx, image, result, tally, max_devices)
     ledger.enter(tx, image, result)
     revision = results.append(

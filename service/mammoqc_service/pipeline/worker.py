@@ -50,7 +50,10 @@ class Worker:
         # No job is claimed before a decoder has started: a kill meanwhile would count against it.
         warming = ThreadPoolExecutor(1).submit(self._decoders.read, Path(os.devnull))
         self.model = mammoqc.load(
-            settings.model, provider=settings.provider, threads=settings.threads or cpus
+            settings.model,
+            provider=settings.provider,
+            threads=settings.threads or cpus,
+            rules=settings.rules,
         )
         scoring.self_test(self.model)  # a GPU's libraries can be found missing only now
         with suppress(AttributeError):  # glibc would keep the 120 MB that loading has freed

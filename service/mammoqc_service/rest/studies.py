@@ -12,9 +12,8 @@ router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 
 @router.get("/studies/{study_instance_uid}", responses=problems(404))
 def get_study(service: Service, actor: Reader, study_instance_uid: StudyUid) -> Study:
     """A study's images, summed up."""
-    quiet_seconds = service.storage.settings.study_quiet_seconds
     with service.database.write() as tx:
-        if (study := summarise(tx, study_instance_uid, quiet_seconds)) is None:
+        if (study := summarise(tx, study_instance_uid, service.storage.settings)) is None:
             raise HTTPException(404, "There is no such study.")
         audit.record(tx, actor, "read", [image.id for image in study.images])
     return study

@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -18,6 +19,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from mammoqc.checks.rules import Rules, read_rules
 from mammoqc.errors import MammoqcError
 from mammoqc_service.settings.delivery import DeliverySettings
 from mammoqc_service.settings.drift import DriftSettings
@@ -49,6 +51,7 @@ class Settings(DeliverySettings, ReviewSettings, DriftSettings, BaseSettings):
 
     # Scoring
     model: Path | None = None
+    rules: FilePath | None = None
     provider: Literal["cpu", "cuda"] = "cpu"
     workers: Count = 1
     decoders: Count | None = None
@@ -116,6 +119,10 @@ class Settings(DeliverySettings, ReviewSettings, DriftSettings, BaseSettings):
             name = variable(str(error).split('"')[1])
             raise MammoqcError(f"bad setting. {name}: not a JSON object") from None
 
+    @cached_property
+    def site_rules(self) -> Rules:
+        return read_rules(self.rules)
+
     @property
     def on_loopback(self) -> bool:
         return is_loopback(self.host)
@@ -148,6 +155,7 @@ class Settings(DeliverySettings, ReviewSettings, DriftSettings, BaseSettings):
             raise ValueError("MAMMOQC_STALL_SECONDS must exceed MAMMOQC_DECODE_SECONDS")
         if len({token.digest for token in self.api_tokens}) < len(self.api_tokens):
             raise ValueError("MAMMOQC_API_TOKENS: two tokens have the same secret")
+        _ = self.site_rules  # a mistake in the file stops every role as it starts
         return self
 
 

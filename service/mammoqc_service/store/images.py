@@ -229,6 +229,7 @@ def _result(row: _ResultRow, same_uid: list[str]) -> ImageResult:
         {
             **dict(result),
             **{name: getattr(row, name) for name in ("id", "received_at", "pending", *FACTS)},
+            "view": row.view or result.view,
             "warnings": [*result.warnings, CONFLICT] if conflicts else result.warnings,
             "finished_at": row.created_at,
             "revision": row.number or row.revision,

@@ -51,6 +51,12 @@ def append(
     return revision
 
 
+def fill_in_view(tx: Transaction, image: ImageRow, view: str) -> ImageRow:
+    """Give an image whose header names no view the one that its pixels show."""
+    tx.run(sa.update(images).where(images.c.seq == image.seq).values(view=view))
+    return image.model_copy(update={"view": view})
+
+
 def has_had_status(tx: Transaction, seq: int, status: str) -> bool:
     return bool(tx.run(sa.select(results.c.image).filter_by(image=seq, status=status)).all())
 

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from mammoqc.checks.studies import StudyQuality, check_study
 from mammoqc.result import Outcome, Status
+from mammoqc_service.settings import Settings
 from mammoqc_service.store import images
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.images import ImageResult
@@ -14,7 +16,7 @@ from mammoqc_service.studies import state, views
 from mammoqc_service.studies.members import Member, members_of
 
 
-class Study(BaseModel):
+class Study(StudyQuality):
     """The images received so far. More may come, even once it is complete."""
 
     study_instance_uid: str
@@ -31,14 +33,15 @@ class Study(BaseModel):
     images: list[ImageResult]
 
 
-def summarise(tx: Transaction, uid: str, quiet_seconds: float) -> Study | None:
+def summarise(tx: Transaction, uid: str, settings: Settings) -> Study | None:
     if not (found := images.of_study(tx, uid)):
         return None
     study, members = state.find(tx, uid), members_of(tx, uid)
     if study:
         settled = study.quiet_since is None
     else:  # no result has opened it: it waits, was all skipped, or was stored by 0.1.0
-        settled = all(m.received_at + timedelta(0, quiet_seconds) <= tx.now for m in members)
+        quiet = timedelta(seconds=settings.study_quiet_seconds)
+        settled = all(m.received_at + quiet <= tx.now for m in members)
     overall = outcome(members)
     return Study(
         study_instance_uid=uid,
@@ -51,6 +54,7 @@ def summarise(tx: Transaction, uid: str, quiet_seconds: float) -> Study | None:
         missing_views=views.missing(members),
         repeated_views=views.repeated(members),
         images=found,
+        **dict(check_study(found, settings.site_rules)),
     )
 
 

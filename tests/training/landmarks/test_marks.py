@@ -8,7 +8,7 @@ from mammoqc_training.evaluation.marks_report import evaluate_marks
 from mammoqc_training.landmarks.agreement import kappa
 from mammoqc_training.landmarks.examples import MARK_FILES
 from mammoqc_training.landmarks.marks import read_marks
-from testkit.images import phantom, write
+from testkit.images import phantom, with_nipple, write
 
 HEADER = "path,nipple_x,nipple_y,x1,y1,x2,y2,fold_x,fold_y,no_skin_fold\n"
 
@@ -67,7 +67,7 @@ def test_kappa():
 def test_marks_at_a_known_distance_give_that_error(model, tmp_path):
     rows = []
     for seed in range(3):
-        pixels = phantom(seed, shape=(1280, 1024))[:, :: -1 if seed else 1]
+        pixels = with_nipple(phantom(seed, shape=(1280, 1024)))[:, :: -1 if seed else 1]
         path = write(tmp_path / f"in/<b>{seed}.dcm", pixels, ImagerPixelSpacing=[0.2, 0.2])
         found = model.score(path).landmarks
         lower, upper = np.array(found.pectoral_line)

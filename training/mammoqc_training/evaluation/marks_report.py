@@ -64,7 +64,7 @@ def headers_of(archives: Sequence[Path]) -> Iterator[File]:
 def pair_of(case: Case, marks: Marks, found: Result, rules: Rules) -> Pair:
     image = case.mammogram
     corners = [image.pose.stored_point(p, image.pixels.shape) for p in ((0, 0), (1, 1))]
-    width, height = image.spacing_mm / np.abs(np.subtract(*corners))
+    width, height = image.spacing_mm / np.abs(np.subtract(corners[1], corners[0]))
     names = frozenset(name.replace("muscle_edge", "pectoral_line") for name in marks.points)
     marked = marked_result(case, marks, marks.view or found.view, rules)
     return Pair(marked, found, names, (float(width), float(height)))

@@ -34,7 +34,8 @@ def fit_network(
     network.encoder.freeze_first_blocks()
     network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     memory = 1 - 1 / max(steps / 25, 1)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True)
+    moving = get_ema_multi_avg_fn(memory)  # type: ignore[no-untyped-call]
+    average = AveragedModel(network, multi_avg_fn=moving, use_buffers=True)
     groups = [
         {"params": [p for name, p in network.named_parameters() if ("encoder" in name) == own]}
         for own in (True, False)
