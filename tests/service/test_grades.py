@@ -19,7 +19,7 @@ def test_a_study_is_checked_as_in_python_and_pixels_fill_in_a_view(service, mode
     assert answer["checks"]["pnl_match"]["met"] is not None
     assert answer["missing_views"] == ["RCC", "RMLO"]
     listed = service.http.get("/v1/images", params={"site": "Grading site", "view": "MLO"}).json()
-    assert [image["view"] for image in listed["images"]] == ["MLO"]
+    assert [image["view"] for image in listed["items"]] == ["MLO"]
 
 
 def test_a_mistake_in_the_rules_stops_the_start(tmp_path):

@@ -55,7 +55,9 @@ class Picture:
     @property
     def cell(self) -> Floats:
         """A cell's width and height, in the frame's pixels."""
-        return np.array([self.window.width / SHAPE[1], self.window.height / SHAPE[0]]) * STRIDE
+        return np.asarray(
+            np.array([self.window.width / SHAPE[1], self.window.height / SHAPE[0]]) * STRIDE
+        )
 
     def to_frame(self, cells: Floats) -> Floats:
         """Points on a map, as points on the frame."""
