@@ -41,21 +41,30 @@ class Role:
 
     def launch(self, **changes):
         self.settings |= changes
-        ours = ("MAMMOQC_", "AWS_")
-        variables = {name: text for name, text in os.environ.items() if not name.startswith(ours)}
-        for name, value in self.settings.items():
-            text = json.dumps(value) if isinstance(value, dict) else str(value)
-            variables[f"MAMMOQC_{name.upper()}"] = "" if value is None else text
         with self.log_file.open("a") as log:
             self._starts = len(self._readies())
             self.process = subprocess.Popen(
                 [sys.executable, "-m", self._module, self.command],
-                env=variables | self._environment,
+                env=self._variables(),
                 stdout=log,
                 stderr=log,
                 cwd=ROOT,
             )
         return self
+
+    def run(self, *arguments, **options):
+        """Another command with this role's settings, such as `backup`."""
+        command = [sys.executable, "-m", self._module, *map(str, arguments)]
+        options = {"text": True, "capture_output": True, "cwd": ROOT} | options
+        return subprocess.run(command, env=self._variables(), **options)
+
+    def _variables(self):
+        ours = ("MAMMOQC_", "AWS_")
+        variables = {name: text for name, text in os.environ.items() if not name.startswith(ours)}
+        for name, value in self.settings.items():
+            text = json.dumps(value) if isinstance(value, dict) else str(value)
+            variables[f"MAMMOQC_{name.upper()}"] = "" if value is None else text
+        return variables | self._environment
 
     def ready(self):
         def started():

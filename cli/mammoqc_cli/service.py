@@ -101,7 +101,7 @@ def token(
 @commands.command()
 def migrate(database_url: DatabaseUrl = None, data_dir: DataDir = None) -> None:
     """Bring the database up to date, as every role also does when it starts."""
-    _run("migrate", locals())
+    _maintain("migrate", locals())
 
 
 @commands.command()
@@ -109,7 +109,43 @@ def adopt_spool(
     database_url: DatabaseUrl = None, spool: Spool = None, data_dir: DataDir = None
 ) -> None:
     """Tie the database to a new spool, after the old one was lost."""
-    _run("adopt_spool", locals())
+    _maintain("adopt_spool", locals())
+
+
+@commands.command()
+def trust_clock(database_url: DatabaseUrl = None, data_dir: DataDir = None) -> None:
+    """Declare the clock right, after a long stop or a large correction."""
+    _maintain("trust_clock", locals())
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path, Argument(help="A new file, or - for standard output.")],
+    database_url: DatabaseUrl = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Copy the database into one file, which holds patient data. The service may be running."""
+    _maintain("back_up", {"database_url": database_url, "data_dir": data_dir}, file=file)
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, Argument(help="A backup, or - for standard input.")],
+    replace: Annotated[bool, Option("--replace", help="Overwrite a database with images.")] = False,
+    database_url: DatabaseUrl = None,
+    spool: Spool = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Bring a backup back, without what was erased since. Stop every role first."""
+    options = {"database_url": database_url, "spool": spool, "data_dir": data_dir}
+    _maintain("restore", options, file=file, replace=replace)
+
+
+def _maintain(task: str, options: dict[str, Any], **arguments: object) -> None:
+    from mammoqc_service import maintenance
+    from mammoqc_service.settings import Settings
+
+    getattr(maintenance, task)(Settings.load(**options), **arguments)
 
 
 def _run(role: str, options: dict[str, Any]) -> None:

@@ -5,24 +5,27 @@ import signal
 import socket
 import sys
 import threading
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.delivery.running import keep_delivering
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.pipeline import upkeep
+from mammoqc_service.pipeline import erasures, upkeep
 from mammoqc_service.pipeline.closing import close_quiet
 from mammoqc_service.pipeline.intake import Intake
-from mammoqc_service.pipeline.readiness import check_workers, intake_checks, storage_checks
+from mammoqc_service.pipeline.readiness import (
+    advisory_checks,
+    check_workers,
+    intake_checks,
+    storage_checks,
+)
 from mammoqc_service.runtime import logs, repeating
 from mammoqc_service.runtime.health import Checks, Health, serve_probes
 from mammoqc_service.runtime.local_workers import LocalWorkers
 from mammoqc_service.runtime.network import listen
 from mammoqc_service.settings import Settings, misspelt
-from mammoqc_service.store import migrations
-from mammoqc_service.store.database import Database
 from mammoqc_service.store.storage import Storage
 
 # A role imports the large or optional libraries only if it uses them.
@@ -52,7 +55,8 @@ def serve(settings: Settings) -> None:
         workers = LocalWorkers(settings, _new_worker)  # they load the model while the rest starts
         stack.callback(workers.stop)
         intake = Intake(Storage(settings), workers.wake)
-        health = Health({**intake_checks(intake), "workers": workers.check}, {}, stop)
+        needed = {**intake_checks(intake), "workers": workers.check}
+        health = Health(needed, advisory_checks(intake.storage), stop)
         servers = [_listener(dicom, intake), _api(http, intake, health, stop)]
         workers.wait_until_ready()
         _run(servers, intake.storage, stop, http=settings.http_port, dicom=settings.dicom_port)
@@ -89,19 +93,6 @@ def worker(settings: Settings) -> None:
     logs.info("stopped")
 
 
-def migrate(settings: Settings) -> None:
-    os.umask(0o077)
-    if settings.database_url is None:
-        settings.data_dir.mkdir(parents=True, exist_ok=True)
-    with closing(Database(settings)) as database:
-        migrations.migrate(database)
-
-
-def adopt_spool(settings: Settings) -> None:
-    os.umask(0o077)
-    Storage(settings, adopt_spool=True)
-
-
 def _begin(role: str, settings: Settings) -> threading.Event:
     os.umask(0o077)
     logs.configure(role, settings.log_level)
@@ -128,6 +119,7 @@ def _require_guards(settings: Settings, *names: str) -> None:
 
 
 def _run(servers: list[Server], storage: Storage, stop: threading.Event, **ports: int) -> None:
+    erasures.reconcile(storage)
     _drain_on_signals(stop)
     threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
     closer = repeating.start(partial(close_quiet, storage, stop), stop, "closing_failed")
@@ -153,7 +145,9 @@ def _cluster_intake(settings: Settings, stop: threading.Event) -> tuple[Intake, 
     broker = _broker(settings)
     intake = Intake(Storage(settings), broker.wake_workers)
     wanted: Checks = {"broker": broker.check, "workers": partial(check_workers, intake.storage)}
-    return intake, Health(intake_checks(intake), wanted, stop)
+    return intake, Health(
+        intake_checks(intake), {**wanted, **advisory_checks(intake.storage)}, stop
+    )
 
 
 def _new_worker(settings: Settings, stop: threading.Event) -> "Worker":

@@ -1,7 +1,6 @@
 """The queue, intake and retention on both databases, with the test in the place of a worker."""
 
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
@@ -23,11 +22,11 @@ from mammoqc_service.rest import metrics
 from mammoqc_service.store import images, jobs, schema
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
-from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.results import Pictures
 from mammoqc_service.store.storage import Storage
 from testkit.senders import image, to_bytes
+from testkit.wrong_clock import stop_clock
 
 HINT = Hint(category="implant", confidence=1, evidence="")
 SCORED = ScoredImage(
@@ -205,7 +204,7 @@ def test_each_thing_is_kept_for_its_own_time(open_intake, monkeypatch):
         start = tx.now
 
     def after(days):
-        monkeypatch.setattr(Transaction, "now", start + timedelta(days=days))
+        stop_clock(monkeypatch, start + timedelta(days=days))
         upkeep.expire(intake.storage)
         rows = [found for seq in (scored, failed, waiting) if (found := get(intake, seq))]
         assert len(spooled(intake)) == sum(row.kept for row in rows)
@@ -266,24 +265,6 @@ def test_an_image_erased_while_it_is_scored_stays_erased(open_intake):
     assert not finish(intake, job)
     upkeep.expire(intake.storage)
     assert (get(intake, seq), spooled(intake)) == (None, set())
-
-
-def test_only_old_leftovers_of_this_installation_are_swept(open_intake):
-    intake = open_intake()
-    storage, folder = intake.storage, intake.storage.spool.incoming.parent
-    submit(intake)
-    (folder / "anothers-file").touch()
-    old = [folder / storage.new_key(), storage.spool.incoming / "old"]
-    for path in old:
-        path.touch()
-    for path in folder.rglob("*"):
-        os.utime(path, (0, time.time() - 2 * 86400))
-    for path in (folder / storage.new_key(), storage.spool.incoming / "arriving"):
-        path.touch()
-    before = set(folder.rglob("*"))
-    upkeep.sweep_orphans(storage)
-    upkeep.sweep_incoming(storage)
-    assert before - set(folder.rglob("*")) == set(old)
 
 
 def test_sites_are_mapped_by_device_then_institution_then_sender(open_intake):

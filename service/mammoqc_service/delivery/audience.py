@@ -4,8 +4,8 @@ The audience is fixed as the image arrives. So a destination that is switched on
 that came before it, even if that is scored again, and workers need none of its settings.
 """
 
+import datetime
 import re
-from datetime import UTC, datetime, timedelta
 
 from pydicom import Dataset
 
@@ -20,18 +20,20 @@ RECENT_DAYS = 30  # for archives, unless MAMMOQC_DELIVER_MAX_AGE_DAYS is set
 _DATES = ("StudyDate", "SeriesDate", "AcquisitionDate", "ContentDate")
 
 
-def audience_of(ds: Dataset, route: str, priority: Priority, settings: Settings) -> Audience:
+def audience_of(
+    ds: Dataset, route: str, priority: Priority, settings: Settings, today: datetime.date
+) -> Audience:
     backfill, max_age = priority == Priority.BULK, settings.deliver_max_age_days
     if not settings.destinations or (backfill and not settings.deliver_backfill):
         return {}
     date = _date(ds)
-    if max_age is not None and date and date < _cutoff(max_age):
+    if max_age is not None and date and date < _cutoff(today, max_age):
         return {}
 
     archives = settings.archives
     if route == "rest" and not settings.deliver_uploads:
         archives = _withheld(archives, "upload")  # the archive may never have held this patient
-    elif max_age is None and not backfill and date < _cutoff(RECENT_DAYS):
+    elif max_age is None and not backfill and date < _cutoff(today, RECENT_DAYS):
         archives = _withheld(archives, "old_study" if date else "no_date")  # such as a prior
     webhooks = [webhook.name for webhook in settings.webhooks]
     audience: Audience = dict.fromkeys(settings.pacs_objects, archives)
@@ -59,6 +61,6 @@ def _date(ds: Dataset) -> str:
     return next((date for date in dates if re.fullmatch("[0-9]{8}", date)), "")
 
 
-def _cutoff(days: float) -> str:
+def _cutoff(today: datetime.date, days: float) -> str:
     """A day is added, because a study's time zone is unknown."""
-    return f"{datetime.now(UTC) - timedelta(days + 1):%Y%m%d}"
+    return f"{today - datetime.timedelta(days + 1):%Y%m%d}"

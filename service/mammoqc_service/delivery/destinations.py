@@ -1,12 +1,22 @@
 """A destination's state. One process at a time sends there, under a lease."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from mammoqc_service.delivery.tables import destinations
+from mammoqc_service.settings import Settings
+from mammoqc_service.store import clock
 from mammoqc_service.store.database import Transaction
+
+_HELD = "held"  # a lease that only an administrator ends
+_HELD_UNTIL = datetime(9000, 1, 1, tzinfo=UTC)
+HELD_REASON = (
+    "deliveries are held after a restore. Repeat the erasures since the backup, "
+    "then POST /v1/deliveries/retry"
+)
 
 
 class DestinationRow(BaseModel):
@@ -49,6 +59,30 @@ def note(tx: Transaction, name: str, **columns: object) -> None:
 
 
 def wake(tx: Transaction, name: str | None) -> None:
-    """End the backoff of one destination, or of all."""
+    """End the backoff or the hold of one destination, or of all."""
+    held = sa.update(destinations).filter_by(lease=_HELD)
+    tx.run((held.filter_by(name=name) if name else held).values(lease=None, error=None))
     free = sa.update(destinations).where(destinations.c.lease.is_(None))
     tx.run((free.filter_by(name=name) if name else free).values(due_at=tx.now))
+
+
+def hold_all(tx: Transaction, names: Iterable[str]) -> None:
+    for name in names:
+        register(tx, name)
+    tx.run(sa.update(destinations).values(lease=_HELD, due_at=_HELD_UNTIL, error=HELD_REASON))
+
+
+def are_held(tx: Transaction) -> bool:
+    return tx.scalar(sa.select(destinations.c.name).filter_by(lease=_HELD).limit(1)) is not None
+
+
+def redate(tx: Transaction, settings: Settings) -> int:
+    due_at = destinations.c.due_at
+    lease_seconds = settings.delivery_timeout_seconds + settings.lease_seconds
+    return (
+        clock.pull_back(tx, due_at, lease_seconds, destinations.c.lease != _HELD)
+        + clock.pull_back(
+            tx, due_at, settings.delivery_max_wait_seconds, destinations.c.lease.is_(None)
+        )
+        + clock.pull_back(tx, destinations.c.delivered_at)
+    )

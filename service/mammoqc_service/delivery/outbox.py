@@ -10,12 +10,14 @@ from pydantic import BaseModel
 from mammoqc_service.delivery import patients
 from mammoqc_service.delivery.tables import outbox
 from mammoqc_service.settings.delivery import DicomKind, EventKind
+from mammoqc_service.store import clock
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 
 Kind = DicomKind | EventKind
 State = Literal["waiting", "delivered", "cancelled", "expired"]
 WAITING = outbox.c.due_at.is_not(None)
+REFUSAL_FACTOR = 12  # a refusal seldom passes by itself, so its waits grow this much longer
 
 
 class Item(BaseModel):
@@ -90,16 +92,28 @@ def settle(tx: Transaction, which: sa.ColumnElement[bool], state: State, **more:
     return len(ended)
 
 
-def expire(tx: Transaction, days: float, limit: int) -> int:
-    """Give up what has waited too long, and forget old events. Gives the larger count."""
-    cutoff = tx.now - timedelta(days=days)
+def expire_waiting(tx: Transaction, cutoff: datetime, limit: int) -> int:
     waiting = sa.select(outbox.c.seq, outbox.c.created_at).where(outbox.c.state == "waiting")
     first = tx.run(waiting.order_by(outbox.c.seq).limit(limit))
-    if overdue := [item.seq for item in first if item.created_at <= cutoff]:
-        settle(tx, outbox.c.seq.in_(overdue), "expired")
+    overdue = [item.seq for item in first if item.created_at <= cutoff]
+    return settle(tx, outbox.c.seq.in_(overdue), "expired") if overdue else 0
+
+
+def delete_finished_events(tx: Transaction, cutoff: datetime, limit: int) -> int:
     events = sa.select(outbox.c.seq).where(outbox.c.series_instance_uid.is_(None))
     old = events.where(outbox.c.finished_at <= cutoff).limit(limit)
-    return max(len(overdue), tx.run(sa.delete(outbox).where(outbox.c.seq.in_(old))).rowcount)
+    return tx.run(sa.delete(outbox).where(outbox.c.seq.in_(old))).rowcount
+
+
+def redate(tx: Transaction, max_wait_seconds: float) -> int:
+    """An item whose times a wrong clock has put in the future is due at once."""
+    latest = tx.now + clock.TOLERANCE
+    longest_wait = timedelta(seconds=REFUSAL_FACTOR * max_wait_seconds)
+    wrong = (outbox.c.created_at > latest) | (outbox.c.due_at > latest + longest_wait)
+    count = tx.run(sa.update(outbox).where(WAITING, wrong).values(due_at=tx.now)).rowcount
+    if count:
+        clock.pull_back(tx, outbox.c.created_at, where=WAITING)
+    return count
 
 
 def backlog(tx: Transaction) -> dict[str, tuple[int, float]]:

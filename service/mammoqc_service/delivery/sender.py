@@ -31,7 +31,6 @@ from mammoqc_service.store.storage import Storage
 
 Fault = Refused | Unreachable
 _ROWS = tables.outbox
-_REFUSAL_FACTOR = 12  # a refusal seldom passes by itself, so its waits grow this much longer
 
 
 class Sender:
@@ -130,7 +129,7 @@ class Sender:
         tally = Tally()
         tally.add("deliveries", self.name, item.kind, "refused" if refused else "unreachable")
         tally.save(tx)
-        wait = backoff(item.attempts + 1, longest * (_REFUSAL_FACTOR if refused else 1))
+        wait = backoff(item.attempts + 1, longest * (outbox.REFUSAL_FACTOR if refused else 1))
         outbox.postpone(tx, item, wait, str(fault))
         if refused:
             destinations.note(tx, self.name, failures=0, error=None)

@@ -19,7 +19,7 @@ from mammoqc_service.drift import silence
 from mammoqc_service.drift.tables import DeviceRow, SampleRow, samples, watched
 from mammoqc_service.drift.tracker import Baseline, Finding, ImageSignals, StudySignals, Tracker
 from mammoqc_service.runtime import logs
-from mammoqc_service.store import counters, workers
+from mammoqc_service.store import clock, counters, workers
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images
 from mammoqc_service.store.storage import Storage
@@ -35,7 +35,9 @@ _WAITING = _SAMPLES.where(samples.c.watched.is_(None))
 def watch(storage: Storage) -> None:
     for _ in range(_MOST_BATCHES):
         with storage.database.read() as tx:
-            waiting = tx.rows(SampleRow, _WAITING.limit(_BATCH))
+            # A date far ahead would push every real day out of the device's history.
+            credible = images.c.received_at <= clock.trusted(tx) + clock.LONGEST_GAP
+            waiting = tx.rows(SampleRow, _WAITING.where(credible).limit(_BATCH))
         arrivals = defaultdict(list)
         for row in waiting:
             arrivals[device_id(row.site, row.device)].append(row)
@@ -58,6 +60,10 @@ def accept(tx: Transaction, id: str) -> bool:
 
 def forget(tx: Transaction, id: str) -> bool:
     return tx.run(sa.delete(watched).filter_by(id=id)).rowcount == 1
+
+
+def redate(tx: Transaction) -> int:
+    return clock.pull_back(tx, watched.c.first_seen) + clock.pull_back(tx, watched.c.last_seen)
 
 
 def device_id(site: str | None, device: str | None) -> str:

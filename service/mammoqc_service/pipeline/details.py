@@ -1,5 +1,7 @@
 """What intake notes of an image for its study and for delivery."""
 
+from datetime import date
+
 from pydicom import Dataset
 
 from mammoqc.mammogram import Header, Unjudged
@@ -15,10 +17,15 @@ from mammoqc_service.studies.details import Audience, Details
 
 
 def note(
-    read: Header | Unjudged, ds: Dataset, route: str, priority: Priority, settings: Settings
+    read: Header | Unjudged,
+    ds: Dataset,
+    route: str,
+    priority: Priority,
+    settings: Settings,
+    today: date,
 ) -> Details | None:
     """The image's details, if it needs any. Of a damaged header, `ds` is the readable start."""
-    audience = audience_of(ds, route, priority, settings)
+    audience = audience_of(ds, route, priority, settings, today)
     if isinstance(read, Unjudged) and read.status == "skipped":
         announced = "image" in audience and read.reason_code != "own_result"
         return {"audience": {"image": audience["image"]}} if announced else None

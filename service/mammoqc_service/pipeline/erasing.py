@@ -1,13 +1,13 @@
 """Deleting images' files, and erasing images with all that the features keep of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
 from mammoqc_service.delivery import patients, withdrawal
 from mammoqc_service.review import ledger
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.schema import garbage, images
+from mammoqc_service.store.schema import garbage, images, jobs
 from mammoqc_service.studies import state
 
 
@@ -42,6 +42,13 @@ def give_up_files(tx: Transaction, seqs: Sequence[int]) -> int:
     count = tx.run(sa.update(images).where(spooled).values(spool_key=None)).rowcount
     patients.forget(tx, seqs)
     return count
+
+
+def give_up_these_files(tx: Transaction, keys: Collection[str]) -> None:
+    """By key, so that an image keeps a file which has taken the place of one of these."""
+    holders = sa.select(images.c.seq).where(images.c.spool_key.in_(keys))
+    idle = holders.where(~sa.exists().where(jobs.c.image == images.c.seq))
+    give_up_files(tx, tx.run(idle).scalars().all())
 
 
 def discard(tx: Transaction, spool_key: str) -> None:

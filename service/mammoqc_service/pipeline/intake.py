@@ -17,13 +17,13 @@ from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
 from mammoqc.result import Result
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.pipeline import details, erasing, recording
+from mammoqc_service.pipeline import details, erasing, orphans, recording
 from mammoqc_service.pipeline.fingerprint import Fingerprint, fingerprint
 from mammoqc_service.pipeline.recording import ScoredImage
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import disk_errors
-from mammoqc_service.store import audit, jobs, workers
+from mammoqc_service.store import audit, clock, jobs, workers
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
@@ -85,6 +85,8 @@ class Intake:
     def accept(self, incoming: Incoming, origin: Origin) -> int:
         """Give the image's number once it is durable, or raise Unavailable."""
         path = incoming.complete()
+        with self.storage.database.read() as tx:
+            today, sweep = clock.trusted(tx).date(), orphans.last_sweep(tx)
         with self._parsing, disk_errors():
             read = read_header(path)
             if isinstance(read, Unjudged) and read.reason_code == "unreadable_file":
@@ -92,19 +94,20 @@ class Intake:
             with path.open("rb") as stream:
                 dicom = Container(stream)
                 prints = fingerprint(stream, dicom, read)
-            noted = details.note(read, dicom.dataset, origin.route, origin.priority, self._settings)
+            noted = details.note(
+                read, dicom.dataset, origin.route, origin.priority, self._settings, today
+            )
             del dicom  # or its memory would escape the cap
 
         with self.storage.database.read() as tx:
             known, skip = _find(tx, prints), _skip(tx, read)
         lost = self._lost_key(known) if known else None
         needs_file = _worth_replacing(known, prints, lost) if known else skip is None
-        # A crash or an error from here on leaves a file without a row, which upkeep deletes.
         key = self._spool(path, origin.priority) if needs_file else None
         file = {"spool_key": key, **asdict(prints), **self._facts(read, origin)}
         file["reason_code"] = read.reason_code if isinstance(read, Unjudged) else None
 
-        with self.storage.database.write() as tx:
+        with orphans.writing_row(self.storage, key, sweep) as tx:
             tally = Tally()
             if known := _find(tx, prints):
                 seq, id = known.seq, known.id

@@ -1,9 +1,12 @@
 """The checks behind /readyz: can an image be taken in and scored now?"""
 
+from functools import partial
+
 from mammoqc.errors import MammoqcError
+from mammoqc_service.delivery import destinations
 from mammoqc_service.pipeline.intake import Intake
 from mammoqc_service.runtime.health import Checks
-from mammoqc_service.store import workers
+from mammoqc_service.store import clock, workers
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.storage import Storage
 
@@ -26,6 +29,17 @@ def intake_checks(intake: Intake) -> Checks:
         "disk": intake.storage.check_space,
         "backlog": backlog,
     }
+
+
+def advisory_checks(storage: Storage) -> Checks:
+    """What needs a person, though images are still taken in."""
+
+    def deliveries() -> None:
+        with storage.database.read() as tx:
+            if destinations.are_held(tx):
+                raise MammoqcError(destinations.HELD_REASON)
+
+    return {"clock": partial(clock.check, storage.database), "deliveries": deliveries}
 
 
 def check_workers(storage: Storage) -> None:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.pipeline import erasing
+from mammoqc_service.pipeline import erasures
 from mammoqc_service.rest import deliveries
 from mammoqc_service.rest.common import (
     PRINTABLE,
@@ -133,12 +133,10 @@ def _erase(
     which: Callable[[Transaction], Sequence[int]],
 ) -> Erased:
     with service.database.write() as tx:
-        if not (ids := erasing.erase(tx, which(tx))):
+        if not (ids := erasures.begin(tx, which(tx), actor)):
             raise HTTPException(404, "There is no such study.")
-        audit.record(tx, actor, "erase", ids)
     response.status_code = 202  # upkeep does what cannot be done now
     with suppress(Unavailable):
-        service.storage.delete_garbage()
-        if service.database.scrub(_SCRUB_SECONDS):
+        if erasures.finish(service.storage, _SCRUB_SECONDS):
             response.status_code = 200
     return Erased(erased=len(ids))

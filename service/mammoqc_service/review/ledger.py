@@ -77,7 +77,15 @@ def move(tx: Transaction, image: ImageRow, old: ReviewState, new: ReviewState) -
 
 
 def forget(tx: Transaction, seqs: Sequence[int]) -> None:
-    """Take images out of the counts, before they are deleted."""
+    """Take images out of the counts, before they are deleted or their arrival is redated."""
+    _count_images(tx, seqs, -1)
+
+
+def count_again(tx: Transaction, seqs: Sequence[int]) -> None:
+    _count_images(tx, seqs, 1)
+
+
+def _count_images(tx: Transaction, seqs: Sequence[int], change: int) -> None:
     query = (
         sa.select(images, *cases.c["pool", "hint", "label"])
         .outerjoin_from(images, cases)
@@ -85,7 +93,8 @@ def forget(tx: Transaction, seqs: Sequence[int]) -> None:
     )
     rows = tx.rows(_CountedImage, query)
     changes: Counter[Cell] = Counter()
-    changes.subtract(_cell(row, row.pool or "passed", row.hint or "", row.label) for row in rows)
+    for row in rows:
+        changes[_cell(row, row.pool or "passed", row.hint or "", row.label)] += change
     _count(tx, changes)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Protocol
 
 from mammoqc_service.settings import Settings
-from mammoqc_service.spool.folder import FolderSpool
+from mammoqc_service.spool.folder import FolderSpool, disk_errors
 
 
 class Spool(Protocol):
@@ -36,3 +37,10 @@ def open_spool(settings: Settings) -> Spool:
 
         return S3Spool(settings.spool, settings.s3_endpoint_url, settings.data_dir / "incoming")
     return FolderSpool(Path(settings.spool or settings.data_dir / "spool"))
+
+
+def put_marker(spool: Spool, key: str, text: str) -> None:
+    with disk_errors(), TemporaryDirectory(dir=spool.incoming) as folder:
+        marker = Path(folder, key)
+        marker.write_text(text)
+        spool.put(key, marker)

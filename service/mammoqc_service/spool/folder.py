@@ -16,13 +16,13 @@ class FolderSpool:
         self.incoming = self._folder / "incoming"  # on the same file system, to move by renaming
         for path in (self._folder, self.incoming):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _sync(self._folder.parent)
+        sync(self._folder.parent)
 
     def put(self, key: str, path: Path) -> None:
         with disk_errors():
-            _sync(path)
+            sync(path)
             path.rename(self._folder / key)
-            _sync(self._folder)
+            sync(self._folder)
 
     @contextmanager
     def fetch(self, key: str) -> Iterator[Path]:
@@ -56,7 +56,7 @@ def disk_errors() -> Iterator[None]:
         raise Unavailable("spool", f"the spool is unavailable ({error.strerror})") from error
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

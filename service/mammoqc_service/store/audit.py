@@ -60,3 +60,9 @@ def entries(
     if before is not None:
         query = query.where(audit.c.seq < before)
     return [AuditEntry(**row) for row in tx.run(query).mappings()]
+
+
+def images_of(tx: Transaction, action: Action) -> set[str]:
+    """This reads the whole log."""
+    query = sa.select(audit.c.image_id).where(audit.c.action == action)
+    return set(tx.run(query.where(audit.c.image_id.is_not(None))).scalars())

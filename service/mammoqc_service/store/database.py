@@ -29,10 +29,14 @@ from mammoqc_service.settings import Settings
 RowType = TypeVar("RowType", bound=BaseModel)
 
 STEP = 200  # the most rows that bulk work changes in one transaction, which blocks other writers
+APPLICATION = "mammoqc"  # as PostgreSQL lists our connections
+TRUSTED_TIME = "trusted_time"  # a row of `properties`
+_STORED_TIME = f"SELECT value FROM properties WHERE name = '{TRUSTED_TIME}'"
 _WRITE_LOCK = int.from_bytes(b"mammoqc")
 _SQLITE_BUSY_SECONDS = 30
 _SQLITE = {"timeout": _SQLITE_BUSY_SECONDS, "isolation_level": None}
 _POSTGRESQL = {
+    "application_name": APPLICATION,
     "connect_timeout": 5,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
@@ -46,13 +50,27 @@ _POSTGRESQL = {
 class Transaction:
     connection: sa.Connection
 
-    @cached_property
+    @property
     def now(self) -> datetime:
-        """By the database's clock, so that machines need not agree on the time."""
-        if self.connection.dialect.name == "sqlite":
-            return datetime.now(UTC)
-        now: datetime = self.scalar(sa.select(sa.func.clock_timestamp()))
-        return now.astimezone(UTC)
+        """The clock's time, but never before the trusted time. `store.clock` explains the two."""
+        return max(self._times)
+
+    @property
+    def clock(self) -> datetime:
+        """The database's clock, so that machines need not agree on the time."""
+        return self._times[0]
+
+    @property
+    def trusted_time(self) -> datetime:
+        return self._times[1]
+
+    @cached_property
+    def _times(self) -> tuple[datetime, datetime]:
+        clock, stored = read_clock(self.connection)
+        return clock, datetime.fromisoformat(stored) if stored else clock
+
+    def forget_time(self) -> None:
+        vars(self).pop("_times", None)
 
     def run(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
         return self.connection.execute(statement, values)
@@ -73,8 +91,9 @@ class Transaction:
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
-        url = _url(settings)
+    def __init__(self, place: Settings | Path) -> None:
+        """The service's database, or a SQLite file such as a backup."""
+        url = _file_url(place) if isinstance(place, Path) else _url(place)
         self.file = Path(url.database or "") if url.drivername == "sqlite" else None
         self._turn = threading.Lock()  # spares this process's threads SQLite's sleeping retries
         self._engine = sa.create_engine(
@@ -111,6 +130,14 @@ class Database:
             tx.connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else lock)
             yield tx
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Transaction]:
+        """On PostgreSQL every query sees the same moment. On SQLite each sees its own."""
+        with self.read() as tx:
+            if not self.file:
+                tx.connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield tx
+
     def starting(self) -> AbstractContextManager[object]:
         """Processes that put a new SQLite file into WAL mode at once fail instead of waiting."""
         return _locked(self.file.with_suffix(".lock")) if self.file else nullcontext()
@@ -137,9 +164,22 @@ class Database:
         self._engine.dispose()
 
 
+def read_clock(connection: sa.Connection) -> tuple[datetime, str | None]:
+    """The clock's time and the stored trusted time, in one query."""
+    if connection.dialect.name == "sqlite":
+        stored = connection.exec_driver_sql(_STORED_TIME).scalar()
+        return datetime.now(UTC), stored
+    clock, stored = connection.exec_driver_sql(f"SELECT clock_timestamp(), ({_STORED_TIME})").one()
+    return clock.astimezone(UTC), stored
+
+
+def _file_url(file: Path) -> sa.URL:
+    return sa.URL.create("sqlite", database=str(file.resolve()))
+
+
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
-        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "mammoqc.db"))
+        return _file_url(settings.data_dir / "mammoqc.db")
     try:
         url = sa.make_url(settings.database_url.get_secret_value())
     except (exc.ArgumentError, ValueError):

@@ -1,9 +1,9 @@
 """The database and the spool, which every role opens and which belong together."""
 
 import shutil
-import tempfile
 import threading
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -11,12 +11,15 @@ import sqlalchemy as sa
 from mammoqc.errors import MammoqcError
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.settings import MB, Settings
-from mammoqc_service.spool import open_spool
+from mammoqc_service.spool import open_spool, put_marker
 from mammoqc_service.spool.folder import disk_errors
+from mammoqc_service.store import clock, properties
 from mammoqc_service.store.counters import Tally
-from mammoqc_service.store.database import Database
+from mammoqc_service.store.database import STEP, Database
 from mammoqc_service.store.migrations import migrate
-from mammoqc_service.store.schema import garbage, properties
+from mammoqc_service.store.schema import garbage
+
+INSTALLATION = "installation"  # a property: the random name that begins every key in the spool
 
 
 class Storage:
@@ -34,7 +37,8 @@ class Storage:
                 "Check MAMMOQC_DATA_DIR and MAMMOQC_SPOOL."
             ) from None
         migrate(self.database)
-        self._pair(adopt_spool or not (settings.database_url or settings.spool))
+        self.has_own_spool = not (settings.database_url or settings.spool)  # in the data folder
+        self._pair(adopt_spool or self.has_own_spool)
 
     def new_key(self) -> str:
         return self.key_prefix + uuid.uuid4().hex
@@ -51,14 +55,17 @@ class Storage:
     def delete_garbage(self) -> None:
         while True:
             with self.database.read() as tx:
-                keys = tx.run(sa.select(garbage).limit(200)).scalars().all()
+                keys = tx.run(sa.select(garbage).limit(STEP)).scalars().all()
             if not keys:
                 return
-            self.check_spool()  # or a file on an absent mount would pass for deleted
-            for key in keys:
-                self.spool.delete(key)
+            self.delete_files(keys)
             with self.database.write() as tx:
                 tx.run(sa.delete(garbage).where(garbage.c.spool_key.in_(keys)))
+
+    def delete_files(self, keys: Iterable[str]) -> None:
+        self.check_spool()  # or a file on an absent mount would pass for deleted
+        for key in keys:
+            self.spool.delete(key)
 
     def count_refusal(self, route: str, cause: str) -> None:
         """Saved later: the database may be the cause, and strangers should not make it write."""
@@ -82,12 +89,13 @@ class Storage:
     def _pair(self, adopt: bool) -> None:
         """Mark the spool as this database's, so that a role with another one does not start."""
         with self.database.write() as tx:
-            stored = tx.scalar(sa.select(properties.c.value).filter_by(name="installation"))
-            name = stored or uuid.uuid4().hex[:12]
+            clock.initialise(tx)
+            stored = properties.get(tx, INSTALLATION)
+            self.name = name = stored or uuid.uuid4().hex[:12]
             self.key_prefix, self._marker = f"{name}-", f"{name}.marker"
             if not stored:  # under the lock, so that those who start beside us find the mark
                 self._mark()
-                tx.run(sa.insert(properties), {"name": "installation", "value": name})
+                properties.put(tx, INSTALLATION, name)
         if self.spool.has(self._marker):
             return
         if not adopt:
@@ -98,10 +106,8 @@ class Storage:
         self._mark()
 
     def _mark(self) -> None:
-        with disk_errors(), tempfile.TemporaryDirectory(dir=self.spool.incoming) as folder:
-            marker = Path(folder, self._marker)
-            marker.write_text("Ties this spool to its mammoqc database. Do not delete it.\n")
-            self.spool.put(self._marker, marker)
+        text = "Ties this spool to its mammoqc database. Do not delete it.\n"
+        put_marker(self.spool, self._marker, text)
 
 
 def free_bytes(path: Path) -> int:

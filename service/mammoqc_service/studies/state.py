@@ -6,6 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from mammoqc_service.store import clock
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images
 from mammoqc_service.studies.tables import studies
@@ -70,6 +71,10 @@ def delete_if_empty(tx: Transaction, uids: Collection[str]) -> list[int]:
     has_images = sa.exists().where(images.c.study_instance_uid == studies.c.study_instance_uid)
     tx.run(sa.delete(studies).where(named, ~has_images))
     return list(tx.run(sa.select(studies.c.seq).where(named)).scalars())
+
+
+def redate(tx: Transaction) -> int:
+    return clock.pull_back(tx, studies.c.quiet_since)
 
 
 def _update(tx: Transaction, seqs: Collection[int], **columns: object) -> None:

@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mammoqc_service.store.database import Transaction
 from testkit.bench import Bench
 from testkit.destinations import SECRET, Archive, WebServer
+from testkit.wrong_clock import stop_clock
 
 
 @pytest.fixture
@@ -40,4 +40,4 @@ def hook():
 def later(monkeypatch):
     """Stop the database's clock at some time after the test's start."""
     start = datetime.now(UTC)
-    return lambda **time: monkeypatch.setattr(Transaction, "now", start + timedelta(**time))
+    return lambda **time: stop_clock(monkeypatch, start + timedelta(**time))

@@ -1,0 +1,87 @@
+"""The commands that an administrator runs beside the roles."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mammoqc.errors import MammoqcError
+from mammoqc_service.pipeline import restoring
+from mammoqc_service.settings import Settings
+from mammoqc_service.store import backup, clock, migrations
+from mammoqc_service.store.database import Database
+from mammoqc_service.store.storage import Storage
+
+STREAM = Path("-")  # standard output or input, for containers
+
+
+def migrate(settings: Settings) -> None:
+    with _existing_database(settings) as database:
+        migrations.migrate(database)
+
+
+def adopt_spool(settings: Settings) -> None:
+    with _existing_database(settings):
+        Storage(settings, adopt_spool=True).database.close()
+
+
+def trust_clock(settings: Settings) -> None:
+    with _existing_database(settings) as database, database.write() as tx:
+        clock.trust(tx)
+        print(f"The trusted time is now {tx.now:%Y-%m-%d %H:%M} UTC.")
+
+
+def back_up(settings: Settings, file: Path) -> None:
+    if file == STREAM and sys.stdout.isatty():
+        raise MammoqcError("will not write a backup to a terminal. Redirect it to a file.")
+    if file != STREAM and file.exists():
+        raise MammoqcError(f"{file} exists. Give the backup a new name.")
+    with _existing_database(settings) as database, _file_errors():
+        if file == STREAM:
+            settings.data_dir.mkdir(parents=True, exist_ok=True)
+        beside = settings.data_dir if file == STREAM else file.parent
+        with TemporaryDirectory(prefix="backup-", dir=beside) as folder:
+            backup.write(database, written := Path(folder, "backup.db"))
+            if file == STREAM:
+                with written.open("rb") as stream:
+                    shutil.copyfileobj(stream, sys.stdout.buffer)
+            else:
+                written.rename(file)
+
+
+def restore(settings: Settings, file: Path, *, replace: bool) -> None:
+    os.umask(0o077)
+    with _file_errors(), nullcontext(sys.stdin.buffer) if file == STREAM else file.open("rb") as f:
+        restored = restoring.restore(settings, f, replace=replace)
+    print(f"Restored {restored.images} images, and erased {restored.erased_again} again.")
+    if restored.last_arrival:
+        print(f"Start the roles, and have the PACS send everything since {restored.last_arrival}.")
+    if restored.deliveries_held:
+        print(
+            "Deliveries are held, because the erasures since this backup are unknown. "
+            "Repeat them, then POST /v1/deliveries/retry."
+        )
+
+
+@contextmanager
+def _existing_database(settings: Settings) -> Iterator[Database]:
+    """SQLite would make an empty one in the wrong folder, and the command would seem to work."""
+    os.umask(0o077)
+    with closing(Database(settings)) as database:
+        if database.file and not database.file.is_file():
+            raise MammoqcError(
+                f"there is no database at {database.file}. "
+                "Check --data-dir, or MAMMOQC_DATA_DIR and MAMMOQC_DATABASE_URL."
+            )
+        yield database
+
+
+@contextmanager
+def _file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MammoqcError(f"cannot use {error.filename or 'the file'}: {error.strerror}") from None

@@ -1,0 +1,97 @@
+"""Files in the spool that no image refers to. They hold patient data that no erasure can find.
+
+Intake stores a file before its row, so a sweep can meet a file whose row is on its way. Intake
+notices such a sweep and refuses the image, which its sender then sends again.
+"""
+
+import re
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from mammoqc_service.errors import Unavailable
+from mammoqc_service.runtime import logs
+from mammoqc_service.store import clock, properties
+from mammoqc_service.store.database import STEP, Transaction
+from mammoqc_service.store.schema import garbage, images
+from mammoqc_service.store.storage import Storage
+
+_KEY = re.compile(r"([0-9a-f]{12})-[0-9a-f]{32}")
+_LAST_SWEEP = "last_orphan_sweep"
+_GRACE_SECONDS = 1  # for rows that are on their way
+
+
+def last_sweep(tx: Transaction) -> str | None:
+    return properties.get(tx, _LAST_SWEEP)
+
+
+@contextmanager
+def writing_row(storage: Storage, key: str | None, sweep: str | None) -> Iterator[Transaction]:
+    """The transaction that gives a new file its row. `sweep` is from before the file was stored."""
+    committing = False
+    try:
+        with storage.database.write() as tx:
+            if key and last_sweep(tx) != sweep and not _survived(tx, storage, key):
+                raise Unavailable("database", "the image waited too long for the database")
+            yield tx
+            committing = True
+    except Exception:
+        if key and not committing:  # a commit that raised may still have been written
+            with suppress(Unavailable):
+                storage.spool.delete(key)
+        raise
+
+
+def sweep(storage: Storage, *, erasing: bool = False) -> None:
+    written: dict[str, dict[str, datetime]] = defaultdict(dict)
+    for key, moment in storage.spool.listing(""):
+        if match := _KEY.fullmatch(key):
+            written[match[1]][key] = moment
+    own = list(written.pop(storage.name, ()))
+    with storage.database.read() as tx:
+        orphans = [key for keys in _in_steps(own) for key in _unused(tx, keys)]
+        cutoff = clock.trusted(tx) - _abandoned_after(storage)
+    if orphans:
+        time.sleep(_GRACE_SECONDS)
+    for keys in _in_steps(orphans):
+        _give_up(storage, keys)
+    for files in written.values():
+        if max(files.values()) < cutoff or (erasing and storage.has_own_spool):
+            storage.delete_files(files)
+            logs.warning("files_of_another_database_deleted", count=len(files))
+    storage.delete_garbage()
+
+
+def _abandoned_after(storage: Storage) -> timedelta:
+    """How long another database's files stay after its last one. It may share a named spool."""
+    settings = storage.settings
+    shared = max(7, settings.keep_scored_days, settings.keep_failed_days)
+    return timedelta(days=1 if storage.has_own_spool else shared)
+
+
+def _give_up(storage: Storage, keys: Sequence[str]) -> None:
+    with storage.database.write() as tx:
+        if not (unused := _unused(tx, keys)):
+            return
+        tx.run(sa.insert(garbage), [{"spool_key": key} for key in unused])
+        properties.put(tx, _LAST_SWEEP, uuid.uuid4().hex)
+    for key in unused:
+        logs.info("orphan_deleted", key=key)
+
+
+def _unused(tx: Transaction, keys: Sequence[str]) -> set[str]:
+    known = (sa.select(key).where(key.in_(keys)) for key in (images.c.spool_key, *garbage.c))
+    return set(keys) - set(tx.run(sa.union_all(*known)).scalars())
+
+
+def _survived(tx: Transaction, storage: Storage, key: str) -> bool:
+    return bool(_unused(tx, [key])) and storage.spool.has(key)
+
+
+def _in_steps(keys: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (keys[start : start + STEP] for start in range(0, len(keys), STEP))
