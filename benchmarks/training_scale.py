@@ -83,7 +83,9 @@ def listed_image(number):
         "device": f"Maker Model {number % 20}",
         "view": "MLO",
     }
-    facts = json.loads(json.dumps({"header": header, "digest": digest[:32], "blank": False}))
+    facts = json.loads(
+        json.dumps({"header": header, "digest": digest[:32], "blank": False, "legible": True})
+    )
     return entry_of(Path(f"/archive/{number // 4}/{number}.dcm"), digest[32:], facts)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from mammoqc.arrays import Gray
 from mammoqc.calibration.scoring import Calibration
 from mammoqc.detectors.base import HEAT_SHRINK, Measurement
+from mammoqc.imaging.legibility import why_illegible
 from mammoqc.imaging.preprocessing import Case, bounds_or_all, resize, shrunk
 from mammoqc.mammogram import Header
 from mammoqc.result import Category, Hint
@@ -22,14 +23,14 @@ def choose_hints(
     case: Case, measured: Measured, scores: Scores, calibration: Calibration
 ) -> list[Hint]:
     """The hints of the detectors behind a flag: best first, one a category, in stored pixels."""
-    if case.blank:
-        blank = Hint(
+    if evidence := why_illegible(case):
+        illegible = Hint(
             category="incorrect_exposure",
             confidence=1,
-            evidence="The image is blank: no breast is seen.",
+            evidence=evidence,
             box=bounds_or_all(case.breast),
         )
-        return [_on_stored_image(blank, case)]
+        return [_on_stored_image(illegible, case)]
 
     reasons = calibration.reasons(scores)
     least = min(LEAST_SAY, max((scores[name] for name in reasons), default=0))

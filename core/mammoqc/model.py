@@ -11,6 +11,7 @@ import numpy as np
 
 from mammoqc.arrays import Floats, Gray
 from mammoqc.bundle import Bundle
+from mammoqc.calibration.profile import signals
 from mammoqc.checks.quality import image_quality, pixel_digest
 from mammoqc.checks.rules import Rules, read_rules
 from mammoqc.checks.studies import StudyQuality, check_study
@@ -28,6 +29,7 @@ from mammoqc.explaining import (
     shows_implant,
 )
 from mammoqc.files import find_files
+from mammoqc.imaging.legibility import why_illegible
 from mammoqc.imaging.levels import grey_levels
 from mammoqc.imaging.preprocessing import Case, prepare
 from mammoqc.inference.batching import Batcher, Out, map_ahead
@@ -37,7 +39,7 @@ from mammoqc.measurements import landmark_network
 from mammoqc.measurements.positioning import measure_positioning
 from mammoqc.result import DetectorScore, Result
 
-BLANK_SCORE = 20.0  # above any threshold: a blank image is flagged by rule, whatever was learned
+ILLEGIBLE_SCORE = 20.0  # above any threshold, whatever was learned
 GPU_LANES = 4  # while one batch is on the GPU, the others have the detectors that run on cores
 GPU_BATCH = 4
 
@@ -133,8 +135,10 @@ class Model:
             )
 
         header = mammogram.header
-        scores = calibration.scores(raws, header.device)
-        score = BLANK_SCORE if case.blank else round(calibration.combine(scores), 4)
+        levels = grey_levels(case)
+        looks = signals(levels, features)
+        scores = calibration.scores(raws, header.device, looks)
+        score = ILLEGIBLE_SCORE if why_illegible(case) else round(calibration.combine(scores), 4)
         threshold = round(calibration.threshold, 4)
         hints = choose_hints(case, measured, scores, calibration) if score >= threshold else []
 
@@ -148,7 +152,7 @@ class Model:
             warnings=[
                 *contradictions(header, hints),
                 *mammogram.warnings,
-                *calibration.warnings(header.device),
+                *calibration.warnings(header.device, looks),
                 *self.bundle.manifest.notices,
             ],
             score=score,
@@ -176,6 +180,6 @@ class Model:
             features,
             heat_map(case, measured, scores, calibration),
             reconstruction(case, measured),
-            grey_levels(case),
+            levels,
             positioning.nipple_line,
         )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -75,6 +77,24 @@ def test_a_device_with_habits_is_flagged_like_the_others_and_an_unseen_one_is_po
     assert flag_rate(calibration, images(3000, "new", artefacts=1.2)) > 0.04
     assert calibration.warnings("b") == []
     assert "pooled" in calibration.warnings("new")[0]
+
+
+def test_a_file_that_names_no_device_gets_the_shift_of_the_one_that_it_looks_like():
+    random = np.random.default_rng(0)
+
+    def looks(mean):
+        return {"levels": random.normal(mean, 1, 7), "features": random.normal(mean, 1, 12)}
+
+    plain = [replace(sample, signals=looks(0)) for sample in images(2000)]
+    lifted = [replace(sample, signals=looks(3)) for sample in images(400, "b", artefacts=1.2)]
+    calibration = fit_calibration(plain + lifted, FULL, 0.02)
+    raws = dict.fromkeys(NAMES, -3)
+    own, pooled = calibration.scores(raws, "b"), calibration.scores(raws, None)
+    assert own["artefacts"] < pooled["artefacts"] - 0.5
+    assert calibration.scores(raws, None, looks(3)) == pytest.approx(own)
+    assert "looks like" in calibration.warnings(None, looks(3))[0]
+    assert calibration.scores(raws, None, looks(20)) == pooled
+    assert calibration.scores(raws, "new", looks(3)) == pooled
 
 
 def test_a_small_device_cannot_hide_its_outliers():

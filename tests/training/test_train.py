@@ -3,6 +3,7 @@ import shutil
 import stat
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -69,6 +70,9 @@ def test_patients_can_come_from_paths(tmp_path):
 def test_too_few_images_is_a_clear_error_that_leaves_nothing_behind(tmp_path):
     few = write_archive(tmp_path / "few", patients=2)
     write(few / "blank.dcm", np.zeros((640, 512), np.uint8))
+    write(few / "nearly-black.dcm", phantom(90) // 16)
+    cv2.imwrite(str(few / "mask.png"), (phantom(91) > 0) * np.uint8(255))
+    cv2.imwrite(str(few / "crop.png"), cv2.resize(phantom(1)[330:430, 90:190], (400, 400)))
     with pytest.raises(MammoqcError, match=r"too few images to train on: found 8 .* of 2 patients"):
         train([few], tmp_path / "model", tiny_settings())
     assert [path.name for path in tmp_path.iterdir()] == ["few"]

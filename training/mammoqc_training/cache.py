@@ -13,6 +13,7 @@ import numpy as np
 
 from mammoqc.arrays import Gray
 from mammoqc.imaging import preprocessing
+from mammoqc.imaging.legibility import why_illegible
 from mammoqc.imaging.preprocessing import Case, Window
 from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc.storage import whole
@@ -32,6 +33,7 @@ class Entry:
     patient: str  # empty if the header names neither patient nor study
     header: Header
     blank: bool
+    legible: bool = True
 
 
 class Cache:
@@ -62,6 +64,7 @@ class Cache:
             "window": asdict(case.window),
             "digest": hashlib.sha256(mammogram.pixels.tobytes()).hexdigest()[:32],
             "blank": case.blank,
+            "legible": not why_illegible(case),
         }
         with whole(self._file(key)) as partial, partial.open("wb") as file:
             np.savez(
@@ -103,7 +106,7 @@ def entry_of(path: Path, key: str, facts: dict[str, Any]) -> Entry:
     said = facts["header"] | {"orientation": tuple(facts["header"]["orientation"])}
     header = Header(**said | {name: sys.intern(said[name]) for name in SHARED if said[name]})
     patient = header.patient_id or header.study_instance_uid or ""
-    return Entry(path, key, facts["digest"], patient, header, facts["blank"])
+    return Entry(path, key, facts["digest"], patient, header, facts["blank"], facts["legible"])
 
 
 def _key(path: Path) -> str:

@@ -57,9 +57,9 @@ def without_patients(entries: Sequence[Entry], share: float) -> list[Entry]:
 
 
 def distinct(entries: Sequence[Entry]) -> list[Entry]:
-    """Without blank images and copies."""
+    """Without illegible images and copies."""
     by_pixels = sorted(entries, key=lambda entry: (entry.digest, entry.patient))
-    return list({entry.digest: entry for entry in by_pixels if not entry.blank}.values())
+    return list({entry.digest: entry for entry in by_pixels if entry.legible}.values())
 
 
 def require_enough(entries: Sequence[Entry] | Sequence[Sample], purpose: str) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from mammoqc.bundle import Manifest
 from mammoqc.calibration.fitting import Sample
 from mammoqc.errors import MammoqcError
-from mammoqc.model import BLANK_SCORE
+from mammoqc.model import ILLEGIBLE_SCORE
 from mammoqc.progress import say
 from mammoqc.text import printable
 from mammoqc_training.fingerprints import Fingerprints
@@ -58,7 +58,7 @@ def choose_scores(
             foreign[score.model] += 1
         elif score.label == "outlier":
             left_out["confirmed outliers"] += 1
-        elif score.score == BLANK_SCORE or values in chosen:
+        elif score.score == ILLEGIBLE_SCORE or values in chosen:
             left_out["blank images and copies"] += 1
         elif known and known.made_from(score.uids):
             left_out["images of studies that the model was made from"] += 1

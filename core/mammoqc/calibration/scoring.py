@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pydantic import BaseModel, Field
 
 from mammoqc.calibration.fusion import Fusion
-from mammoqc.calibration.profile import Moments
+from mammoqc.calibration.profile import Moments, Signals
+from mammoqc.calibration.recognition import device_chances
 from mammoqc.calibration.scale import Scale
 
 Raws = Mapping[str, float | None]
@@ -34,9 +35,18 @@ class Calibration(BaseModel, frozen=True):
     def threshold(self) -> float:
         return -math.log10(self.flag_share)
 
-    def scores(self, raws: Raws, device: str | None) -> dict[str, float]:
-        """The score of each detector that applies."""
-        return to_scores(shifted(raws, self.devices.get(device or UNNAMED)), self.scales)
+    def scores(
+        self, raws: Raws, device: str | None, looks: Signals | None = None
+    ) -> dict[str, float]:
+        """The score of each detector that applies.
+
+        A file that names no device gets the shifts of the devices that its image `looks` like.
+        """
+        levelled = shifted(raws, self.devices.get(device or UNNAMED))
+        for name, chance in self._likely_devices(device, looks).items():
+            for detector in levelled:
+                levelled[detector] += chance * self.devices[name].shifts.get(detector, 0)
+        return to_scores(levelled, self.scales)
 
     def combine(self, scores: Mapping[str, float]) -> float:
         return self.combined(self.fusion(scores))
@@ -48,7 +58,9 @@ class Calibration(BaseModel, frozen=True):
         names = dict.fromkeys(name for term in firing for name in term.weights)
         return [name for name in names if name in scores]
 
-    def warnings(self, device: str | None) -> list[str]:
+    def warnings(self, device: str | None, looks: Signals | None = None) -> list[str]:
+        if self._likely_devices(device, looks):
+            return ["The file names no device, so it is calibrated as those that it looks like."]
         known = self.devices.get(device or UNNAMED)
         if known is None:
             which = "The model has not seen this device" if device else "The file names no device"
@@ -59,6 +71,11 @@ class Calibration(BaseModel, frozen=True):
                 "the model was calibrated. Have the device checked."
             ]
         return []
+
+    def _likely_devices(self, device: str | None, looks: Signals | None) -> dict[str, float]:
+        if device or looks is None or UNNAMED in self.devices:  # the last is then under suspicion
+            return {}
+        return device_chances({name: known.profile for name, known in self.devices.items()}, looks)
 
 
 def shifted(raws: Raws, device: Device | None) -> dict[str, float]:

@@ -19,6 +19,7 @@ from mammoqc.reading.layout import Layout
 from mammoqc.reading.polarity import looks_inverted
 from mammoqc.reading.refusal import Refusal
 from mammoqc.reading.resample import resample
+from mammoqc.reading.subject import check_subject
 from mammoqc.reading.views import view_of
 
 _SPACINGS = ("ImagerPixelSpacing", "PixelSpacing", "NominalScannedPixelSpacing")
@@ -88,6 +89,8 @@ class DicomFile:
         if "CC" in (self.header.view or ""):  # seen from above, no edge points to head or foot
             directions = tuple(value.replace("F", "").replace("H", "") for value in directions)
         pixels, fine, content = shown(inverted=inverted)
+        if not triage.is_from_a_detector(ds):
+            check_subject(pixels)
         frame = Frame(
             pixels, (layout.rows, layout.columns), longer_side_mm, directions, (*warnings,), fine
         )

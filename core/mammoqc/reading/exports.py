@@ -16,6 +16,7 @@ from mammoqc.reading.polarity import looks_inverted
 from mammoqc.reading.ranges import as_whole_numbers, nominal_level
 from mammoqc.reading.refusal import Refusal, cut_short
 from mammoqc.reading.resample import resample
+from mammoqc.reading.subject import check_subject
 
 
 class ExportFile:
@@ -53,6 +54,7 @@ class ExportFile:
             fine = ~fine
             pixels = resample(fine, working_shape(*fine.shape))  # anew, so that halves round alike
             warnings.append("The background is bright, so the image was inverted.")
+        check_subject(pixels)
         return Frame(
             pixels,
             (grey.shape[0], grey.shape[1]),

@@ -100,6 +100,8 @@ def find_content(grey: Gray) -> Box:
         if inner == box or not _holds_an_image(grey, inner):
             break
         box = inner
+    if _is_a_small_field(grey, box):
+        return 0, 0, grey.shape[1], grey.shape[0]
     inner = _without(box, _surplus_air(cut(grey, box), padded=box[2:] != grey.shape[::-1]))
     return inner if _holds_an_image(grey, inner) else box
 
@@ -149,6 +151,21 @@ def _surplus_air(grey: Gray, *, padded: bool) -> list[int]:
             surplus = max(longer - round(_PROPORTIONS[1] * shorter), 0)
             widths[near] = widths[far] = min(surplus // 2, empty[near])
     return widths
+
+
+def _is_a_small_field(grey: Gray, box: Box) -> bool:
+    """A patch of tissue at one side of an empty frame is collimated, which is a fault to see."""
+    (x, y, width, height), (rows, columns) = box, grey.shape
+    if [x, y, columns - x - width, rows - y - height].count(0) != 1:
+        return False
+    return not _holds_air(cut(grey, box))
+
+
+def _holds_air(grey: Gray) -> bool:
+    """Whether a tenth of the picture is about as dark, or as bright, as any of it."""
+    sample = grey[np.ix_(_sample(grey.shape[0]), _sample(grey.shape[1]))]
+    darkest, dark, bright, brightest = np.quantile(sample, [0.01, 0.1, 0.9, 0.99])
+    return bool(min(dark - darkest, brightest - bright) < 0.03 * (brightest - darkest))
 
 
 def _contacts(samples: list[Gray], air: float) -> list[float]:
