@@ -17,6 +17,9 @@ class Acquisition(BaseModel, frozen=True):
     acquired_at: LocalTime | None = Field(
         None, description="ISO 8601, by the device's clock; with an offset if the header has one"
     )
+    operator: str | None = Field(
+        None, repr=False, description="The radiographer. In REST, null without the scope `review`"
+    )
     force_n: float | None = None
     thickness_mm: float | None = None
     pressure_kpa: float | None = Field(None, description="As the device states it")

@@ -282,6 +282,23 @@ tests:
               summary: "A at North has 20% of its images flagged."
               runbook: docs/runbook.md#mammoqcflagratehigh
 
+  - name: A has two kinds of defect, which make one alert
+    interval: 1m
+    input_series:
+      - series: 'mammoqc_device_defect{job="mammoqc", instance="a", site="North", device="A", kind="column"}'
+        values: _x10 1x20
+      - series: 'mammoqc_device_defect{job="mammoqc", instance="b", site="North", device="A", kind="cluster"}'
+        values: _x10 1x20
+    alert_rule_test:
+      - {alertname: MammoqcDeviceDefect, eval_time: 5m}
+      - alertname: MammoqcDeviceDefect
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: mammoqc, severity: warning, site: North, device: A}
+            exp_annotations:
+              summary: "A at North has dead pixels or grid lines in study after study."
+              runbook: docs/runbook.md#mammoqcdevicedefect
+
   - name: A shifts, B goes silent and C is new
     interval: 1m
     input_series:

@@ -149,6 +149,12 @@ groups:
         annotations:
           summary: "Images from {{ $labels.device }} at {{ $labels.site }} have changed."
           runbook: docs/runbook.md#mammoqcdeviceshifted
+      - alert: MammoqcDeviceDefect
+        expr: max without (instance, pod, kind) (mammoqc_device_defect{job="mammoqc"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.device }} at {{ $labels.site }} has dead pixels or grid lines in study after study."
+          runbook: docs/runbook.md#mammoqcdevicedefect
       - alert: MammoqcDeviceSilent
         expr: max without (instance, pod, condition) (mammoqc_drift{job="mammoqc", condition="silent"}) == 1
         for: 15m

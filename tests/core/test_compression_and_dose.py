@@ -114,7 +114,7 @@ def taken(kind, dose, side="L", view="CC", at=None):
 
 STUDY = [
     taken("2d", 1.5, at="00:00"),
-    taken("for_processing", 1.5, at="00:00"),
+    taken("for_processing", 1.5, view=None, at="00:00"),
     taken("2d", 1.5, at="00:00"),  # processed once more
     taken("2d", 1.5, at="05:00"),  # a repeat, by chance at the same dose
     taken("tomosynthesis", 2.0, view="MLO", at="01:00"),

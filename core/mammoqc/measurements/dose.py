@@ -17,11 +17,17 @@ def exposures(results: Iterable[Result]) -> list[Result]:
     alike: dict[object, dict[ImageKind, dict[object, Result]]] = defaultdict(
         lambda: defaultdict(dict)
     )
-    for index, result in enumerate(results):
-        if (taken := result.acquisition) and taken.dose_mgy is not None:
-            same = result.laterality, result.view, round(taken.dose_mgy, 2)
-            moment = taken.acquired_at or result.sop_instance_uid or index
-            alike[same][taken.kind].setdefault(moment, result)
+    dosed = [
+        (result, taken, (result.laterality, round(taken.dose_mgy, 2)))
+        for result in results
+        if (taken := result.acquisition) and taken.dose_mgy is not None
+    ]
+    # The pixels of a scored image can give it the view that its skipped twin lacks.
+    views = {side_and_dose: result.view for result, _, side_and_dose in dosed if result.view}
+    for index, (result, taken, side_and_dose) in enumerate(dosed):
+        moment = taken.acquired_at or result.sop_instance_uid or index
+        view = result.view or views.get(side_and_dose)
+        alike[side_and_dose, view][taken.kind].setdefault(moment, result)
     return [result for kinds in alike.values() for result in max(kinds.values(), key=len).values()]
 
 

@@ -47,6 +47,7 @@ _QUANTITIES = {
     "angle_deg": _Quantity({"PositionerPrimaryAngle": 1}, -360, 360),
     "magnification": _Quantity({"EstimatedRadiographicMagnificationFactor": 1}, 1, 3),
 }
+_MOST_OPERATORS = 4
 _FRAME_MACROS = (
     "XRayAcquisitionDoseSequence",
     "FrameAcquisitionSequence",
@@ -66,6 +67,7 @@ def acquisition_of(ds: Dataset, *, synthetic: bool) -> Acquisition | None:
     facts = {
         **{name: _value(quantity, ds, sweeps) for name, quantity in _QUANTITIES.items()},
         "acquired_at": _acquired_at(ds, sweeps),
+        "operator": _operator(ds),
         "anode": _first_text(places, "AnodeTargetMaterial"),
         "filter": _first_text(places, "FilterMaterial"),
         "paddle": _first_text(places, "PaddleDescription"),
@@ -99,6 +101,24 @@ def _macro(keyword: str, *groups: Dataset) -> list[Dataset]:
 
 def _first_text(places: list[Dataset], keyword: str) -> str | None:
     return next(filter(None, (text(place, keyword) for place in places)), None)
+
+
+def _operator(ds: Dataset) -> str | None:
+    """Each name with its parts in the stored order, or else each person's code."""
+    places = [ds, *items(ds, "ContributingSourcesSequence")]
+    names = [name for place in places for name in texts(place, "OperatorsName")]
+    codes = [
+        text(code, "CodeMeaning") or text(code, "CodeValue")
+        for place in places
+        for person in items(place, "OperatorIdentificationSequence")
+        for code in items(person, "PersonIdentificationCodeSequence")[:1]
+    ]
+    for people in (names, codes):
+        # A name can be written in up to three scripts, and the first that is given stands.
+        scripts = ((" ".join(s.replace("^", " ").split()) for s in p.split("=")) for p in people)
+        if found := dict.fromkeys(filter(None, (next(filter(None, s), "") for s in scripts))):
+            return ", ".join(list(found)[:_MOST_OPERATORS])
+    return None
 
 
 def _acquired_at(ds: Dataset, sweeps: list[Dataset]) -> datetime | None:

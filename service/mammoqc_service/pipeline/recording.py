@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from mammoqc.result import Result
 from mammoqc_service.delivery import planning
 from mammoqc_service.drift import samples
+from mammoqc_service.equipment import recurring, usual
 from mammoqc_service.pipeline import erasing
 from mammoqc_service.review import ledger
 from mammoqc_service.store import counters, images, jobs, results
@@ -35,6 +36,7 @@ def finish(
         return False
     record(tx, job.image, scored, tally, max_devices)
     samples.add(tx, job, scored.levels, scored.features)
+    _note_equipment(tx, job, scored.result, max_devices)
     waits = {"queue": job.claimed_at - job.queued_at, "total": tx.now - job.queued_at}
     for stage, wait in waits.items():
         tally.observe("stage_seconds", wait.total_seconds(), stage)
@@ -66,6 +68,16 @@ def record(tx: Transaction, seq: int, scored: ScoredImage, tally: Tally, max_dev
     if image.study_instance_uid and (result.status != "skipped" or image.revision):
         state.reopen(tx, image.study_instance_uid, image.received_at)
     planning.plan_image_event(tx, seq, revision)
+
+
+def _note_equipment(tx: Transaction, job: jobs.Job, result: Result, max_devices: int) -> None:
+    """A backfill, a rescoring or a second copy says nothing of how the device is today."""
+    measured = result.defects or result.measurements.get("grid_lines_ratio") is not None
+    if measured and job.priority < jobs.Priority.BULK:
+        image = images.row(tx, job.image)
+        if image.revision == 1:  # a copy has none
+            usual.add(tx, image.seq, result)
+            recurring.add(tx, image, result, max_devices)
 
 
 def _count(

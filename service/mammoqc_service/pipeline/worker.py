@@ -23,7 +23,9 @@ from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
 from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import Mammogram, Unjudged
+from mammoqc.measurements.motion import POSSIBLE
 from mammoqc.result import Result
+from mammoqc_service.equipment import usual
 from mammoqc_service.errors import FileLost, Unavailable
 from mammoqc_service.pipeline import erasing, recording, scoring
 from mammoqc_service.pipeline.recording import ScoredImage
@@ -137,7 +139,7 @@ class Worker:
             image, seconds = self._decode(job), time.monotonic() - started
         if isinstance(image, Unjudged):
             return self._unjudged(image)
-        scored = self._score_in_batch(image)
+        scored = self._score_in_batch(self._with_usual_detail(image))
         return replace(scored, seconds={**scored.seconds, "decode": seconds})
 
     def _decode(self, job: Job) -> Mammogram | Unjudged:
@@ -150,6 +152,14 @@ class Worker:
         except FileLost:
             self.storage.check_spool()
             return Unjudged("failed", "file_lost", "The file is not in the spool. Send it again.")
+
+    def _with_usual_detail(self, image: Mammogram) -> Mammogram:
+        """The device's usual values matter only where motion is suspected."""
+        detail, device = image.detail, image.header.device
+        if not (device and detail and detail.motion and detail.motion.log_odds >= POSSIBLE):
+            return image
+        with self.storage.database.read() as tx:
+            return replace(image, detail=replace(detail, usual=usual.of_device(tx, device)))
 
     def _score(self, mammograms: list[Mammogram]) -> list[ScoredImage]:
         with self._watched(threading.get_ident()):

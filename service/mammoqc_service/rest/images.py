@@ -29,7 +29,7 @@ from mammoqc_service.rest.common import (
 )
 from mammoqc_service.rest.dimensions import DimensionValues
 from mammoqc_service.runtime import logs
-from mammoqc_service.store import audit, images, jobs
+from mammoqc_service.store import audit, images, jobs, operators
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.images import ImageResult, ResultFilters
 from mammoqc_service.store.jobs import Priority
@@ -72,7 +72,7 @@ async def submit_image(
         logs.warning("refused", route="rest", cause=cause, error=str(error))
         raise
     await _wait(request, service, seq, wait)
-    result = await run_in_threadpool(_read, service, seq, None)
+    result = await run_in_threadpool(_read, service, seq, actor, audited=False)
     response.status_code = 202 if result.status == "queued" else 200
     response.headers["Location"] = f"/v1/images/{result.id}"
     return result
@@ -106,6 +106,7 @@ def list_images(
     )
     with service.database.read() as tx:
         items, last = images.page(tx, wanted, int(cursor) if cursor else None, limit)
+        items = operators.shown_to(tx, actor, items)
     with service.database.write() as tx:
         audit.record(tx, actor, "list", [item.id for item in items])
     return Page(items=items, next_cursor=None if last is None else str(last))
@@ -126,7 +127,7 @@ async def get_image(
 
     seq = await run_in_threadpool(look_up)
     await _wait(request, service, seq, wait)
-    return await run_in_threadpool(_read, service, seq, actor)
+    return await run_in_threadpool(_read, service, seq, actor, audited=True)
 
 
 @router.get("/images/{id}/revisions", responses=problems(404, 409))
@@ -135,7 +136,7 @@ def list_revisions(service: Service, actor: Reader, id: ImageName) -> list[Image
     with service.database.write() as tx:
         seq, image_id = find(tx, id)
         audit.record(tx, actor, "read", [image_id])
-        return images.revisions(tx, seq)
+        return operators.shown_to(tx, actor, images.revisions(tx, seq))
 
 
 def _picture_route(kind: Literal["preview", "heat"], media_type: str, text: str) -> None:
@@ -161,13 +162,13 @@ _picture_route("preview", "image/jpeg", "A small copy")
 _picture_route("heat", "image/png", "Where the image is unusual")
 
 
-def _read(service: Components, seq: int, reader: Actor | None) -> ImageResult:
-    with service.database.write() if reader else service.database.read() as tx:
+def _read(service: Components, seq: int, reader: Actor, *, audited: bool) -> ImageResult:
+    with service.database.write() if audited else service.database.read() as tx:
         if (result := images.get(tx, seq)) is None:
             raise HTTPException(404, "The image was erased meanwhile.")
-        if reader:
+        if audited:
             audit.record(tx, reader, "read", [result.id])
-        return result
+        return operators.shown_to(tx, reader, [result])[0]
 
 
 async def _wait(request: Request, service: Components, seq: int, seconds: float) -> None:

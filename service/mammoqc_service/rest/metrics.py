@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from mammoqc.result import KINDS
 from mammoqc_service.delivery import metrics as delivery
 from mammoqc_service.drift import report as drift
+from mammoqc_service.equipment import recurring
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.store import counters, workers
 from mammoqc_service.store.database import Transaction
@@ -43,6 +44,7 @@ class _Collector(Collector):
             with self._storage.database.read() as tx:
                 found = [*_counts(tx), *_state(tx), *studies.collect(tx), *delivery.collect(tx)]
                 found += drift.collect(tx, self._storage.settings)
+                found += recurring.collect(tx)
         except Unavailable:
             found = []
         up = GaugeMetricFamily("mammoqc_database_up", "1 if the database answers", bool(found))

@@ -25,7 +25,7 @@ from mammoqc_service.review import labels, overview, verdicts, worklist
 from mammoqc_service.review.kinds import Label, Pool
 from mammoqc_service.review.verdicts import Opinion, Verdict
 from mammoqc_service.review.worklist import Entry
-from mammoqc_service.store import audit, images, schema
+from mammoqc_service.store import audit, images, operators, schema
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.images import ImageResult
 from mammoqc_service.studies import details
@@ -146,9 +146,10 @@ def get_case(service: Service, actor: Reader, id: ImageName) -> ImageDetail:
         if others := [entry.id for entry in study if entry.id != image_id]:
             audit.record(tx, actor, "list", others)
         frame = tx.run(sa.select(*previews["rows", "columns"], rebuilt).filter_by(image=seq))
+        result = images.get(tx, seq)
         return ImageDetail.model_validate(
             {
-                "result": images.get(tx, seq),
+                "result": result and operators.shown_to(tx, actor, [result])[0],
                 "review": _review(tx, seq, image_id, notes=reviews),
                 "study": study,
                 "frame": frame.mappings().first(),

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException
 
 from mammoqc_service.rest.common import Reader, Service, StudyUid, problems
-from mammoqc_service.store import audit
+from mammoqc_service.store import audit, operators
 from mammoqc_service.studies.summary import Study, summarise
 
 router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 422, 503))
@@ -16,4 +16,5 @@ def get_study(service: Service, actor: Reader, study_instance_uid: StudyUid) -> 
         if (study := summarise(tx, study_instance_uid, service.storage.settings)) is None:
             raise HTTPException(404, "There is no such study.")
         audit.record(tx, actor, "read", [image.id for image in study.images])
+        study.images = operators.shown_to(tx, actor, study.images)
     return study

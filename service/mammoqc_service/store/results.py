@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammoqc.result import Result
+from mammoqc_service.store import operators
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.schema import ORIGINS, categories, images, previews, results
@@ -34,6 +35,7 @@ def append(
     """Returns the new revision's number."""
     seq, revision = image.seq, image.revision + 1
     key = {"image": seq, "revision": revision, "created_at": tx.now}
+    result = operators.keep_apart(tx, seq, result, revised=image.revision > 0)
     body = result.model_dump_json(exclude_computed_fields=True)
     tx.run(sa.insert(results), {**key, "status": result.status, "body": body, "features": features})
     latest = result.model_dump(include={"status", "reason_code", "flagged", "score", "model"})

@@ -123,6 +123,9 @@ categories = sa.Table(
     *(sa.Index(None, origin, "category", "image") for origin in ORIGINS),
 )
 
+# The radiographer who took the image. See `store.operators`.
+operators = sa.Table("operators", metadata, image_key(), sa.Column("name", sa.Text, nullable=False))
+
 # Of the latest scored result. The pictures cover the whole frame, in the stored orientation.
 previews = sa.Table(
     "previews",

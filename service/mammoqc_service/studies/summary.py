@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pydantic import Field
 
 from mammoqc.checks.studies import StudyQuality, check_study
+from mammoqc.measurements.dose import dose_by_breast
 from mammoqc.result import Outcome, Status
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import images
@@ -30,6 +31,9 @@ class Study(StudyQuality):
     completed_at: datetime | None = Field(description="When the latest revision was made")
     missing_views: list[str] | None = Field(description="Of RCC, LCC, RMLO, LMLO; null if unknown")
     repeated_views: list[str] | None = Field(description="Of the same four; null if unknown")
+    dose_mgy: dict[str, float] = Field(
+        description="To each breast (L, R, unknown), with every exposure counted once"
+    )
     images: list[ImageResult]
 
 
@@ -53,6 +57,7 @@ def summarise(tx: Transaction, uid: str, settings: Settings) -> Study | None:
         completed_at=study.completed_at if study else None,
         missing_views=views.missing(members),
         repeated_views=views.repeated(members),
+        dose_mgy=dose_by_breast(found),
         images=found,
         **dict(check_study(found, settings.site_rules)),
     )

@@ -6,7 +6,7 @@ from pydicom import uid
 from mammoqc.mammogram import Unjudged
 from mammoqc.reading import read_header
 from mammoqc.result import Result
-from testkit.images import item, phantom, write
+from testkit.images import code, item, phantom, write
 
 PIXELS = phantom(0, shape=(80, 64))
 
@@ -139,3 +139,25 @@ def test_projections_add_up_over_their_frames(acquired):
     assert (found.kind, found.dose_mgy, found.kvp) == ("projections", 1.5, 30)
     assert projections([item() for _ in range(15)], **dose).dose_mgy == 1.5
     assert projections([item(**dose), item()]).dose_mgy is None
+
+
+def person(value, meaning=""):
+    return [item(PersonIdentificationCodeSequence=[code(value, meaning)])]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "operator"),
+    [
+        ({"OperatorsName": "Berg^Anna^^^"}, "Berg Anna"),
+        ({"OperatorsName": ["AB", "", "CD", "AB"]}, "AB, CD"),
+        ({"SpecificCharacterSet": "ISO_IR 192", "OperatorsName": "=山田^花子"}, "山田 花子"),
+        ({"OperatorsName": "^", "OperatorIdentificationSequence": person("R17")}, "R17"),
+        ({"OperatorIdentificationSequence": person("R17", "Berg^Anna")}, "Berg Anna"),
+        ({"ContributingSourcesSequence": [item(OperatorsName="AB")]}, "AB"),
+        ({"OperatorsName": ""}, None),
+    ],
+)
+def test_the_operator(acquired, attributes, operator):
+    found = acquired(KVP=28, **attributes)
+    assert found.operator == operator
+    assert "operator" not in repr(found)

@@ -10,7 +10,7 @@ _LESS = "Less force would hurt less, and give as good an image."
 def _answer(image: MeasuredImage, limits: Limits) -> Answer:
     header, pressure = image.header, image.values.get("pressure_kpa")
     stated = header.acquisition or Acquisition()
-    if header.implant_declared and not header.implant_displaced:
+    if (image.implant or header.implant_declared) and not header.implant_displaced:
         return Answer(None, "A view with an implant is compressed lightly on purpose.")
     return _by_force(stated, limits) if pressure is None else _by_pressure(pressure, stated, limits)
 

@@ -24,7 +24,7 @@ def _answer(image: MeasuredImage, limits: Limits) -> Answer:
     found = f"The dose is {dose:.2f} mGy at {thickness:.0f} mm; the limit is {limit:.1f}."
     if dose <= limit:
         return Answer(True, found)
-    if image.header.implant_declared and not image.header.implant_displaced:
+    if (image.implant or image.header.implant_declared) and not image.header.implant_displaced:
         return Answer(None, f"{found} That limit does not hold for a view with an implant.")
     return Answer(False, f"{found} Check the exposure mode and the compression.")
 
