@@ -101,7 +101,7 @@ def test_verdicts_hold_under_a_makers_look(film, blurred, look):
 
 
 @pytest.mark.parametrize("how", [cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC])
-@pytest.mark.parametrize("size", [(410, 640)])
+@pytest.mark.parametrize("size", [(410, 640), (512, 512), (640, 640)])
 def test_an_enlarged_export_cannot_be_told(film, size, how):
     small = cv2.resize(film, size, interpolation=cv2.INTER_AREA)
     enlarged = cv2.resize(small, film.shape[::-1], interpolation=how)

@@ -19,7 +19,7 @@ from mammoqc.measurements.spectra import DIRECTIONS, TILE_MM, Spectra
 WEIGHTS = Path(__file__).with_name("motion_weights.npz")
 LEAST_TILES = 12
 # Log-odds that 5% and 0.5% of the held-out exposures without motion reach.
-POSSIBLE, SURE = 3.8, 5.5
+POSSIBLE, SURE = 3.6, 6.5
 _SHARES = (0.5, 0.2)  # of the tiles, in a region
 _PLACES = 12  # regions of each share
 _TURNS = (np.arange(DIRECTIONS)[:, None] + np.arange(DIRECTIONS)) % DIRECTIONS
