@@ -15,8 +15,10 @@ _OF_WHOLE_VIEWS = "breast_in_field"
 
 
 class StudyQuality(BaseModel, frozen=True):
-    checks: dict[str, Check] = Field(description="Those for which the study has the views")
-    grade: Grade | None = Field(description="The worst of its checks and of each view's best image")
+    checks: dict[str, Check] = Field({}, description="Those for which the study has the views")
+    grade: Grade | None = Field(
+        None, description="The worst of its checks and of each view's best image"
+    )
 
 
 def check_study(results: Iterable[Result], rules: Rules) -> StudyQuality:

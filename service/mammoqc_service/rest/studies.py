@@ -16,5 +16,4 @@ def get_study(service: Service, actor: Reader, study_instance_uid: StudyUid) -> 
         if (study := summarise(tx, study_instance_uid, service.storage.settings)) is None:
             raise HTTPException(404, "There is no such study.")
         audit.record(tx, actor, "read", [image.id for image in study.images])
-        study.images = operators.shown_to(tx, actor, study.images)
-    return study
+        return study.model_copy(update={"images": operators.shown_to(tx, actor, study.images)})

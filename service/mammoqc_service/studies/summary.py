@@ -32,7 +32,7 @@ class Study(StudyQuality):
     missing_views: list[str] | None = Field(description="Of RCC, LCC, RMLO, LMLO; null if unknown")
     repeated_views: list[str] | None = Field(description="Of the same four; null if unknown")
     dose_mgy: dict[str, float] = Field(
-        description="To each breast (L, R, unknown), with every exposure counted once"
+        {}, description="To each breast (L, R, unknown), with every exposure counted once"
     )
     images: list[ImageResult]
 
