@@ -120,7 +120,7 @@ def test_one_image_by_any_route_and_encoding_is_scored_once(service):
     first = service.post(to_bytes(ds)).json()
     assert store(service.dicom_port, ds, calling="ONE") == 0
     ds.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    ds.PatientName, ds.OriginalAttributesSequence = "Corrected^Name", [item(ModifyingSystem="PACS")]
+    ds.OriginalAttributesSequence = [item(ModifyingSystem="PACS")]
     assert store(service.dicom_port, ds, calling="OTHER") == 0
     assert service.result(ds.SOPInstanceUID) == first
 

@@ -178,7 +178,8 @@ def test_retry_and_rescoring_keep_the_earlier_results(site, bundle, other_bundle
     [file] = set(service.spooled()) - {kept}
     file.unlink()
     assert service.http.post(f"/v1/images/{id}/rescore").json() == {"queued": 1}
-    assert service.result(id)["reason_code"] == "file_lost"
+    assert service.result(id).items() >= {"status": "scored", "revision": 1, "kept": False}.items()
+    assert service.metric("rescored_total", status="failed") == 1
     assert service.http.post("/v1/rescore").json() == {"queued": 0}
     file.write_bytes(lost)
     assert service.http.post("/v1/retry").json() == {"queued": 1}
@@ -201,7 +202,7 @@ def test_an_image_whose_file_was_lost_can_be_sent_again(site):
     service.http.post(f"/v1/images/{id}/rescore")
     assert service.result(id)["reason_code"] == "file_lost"
     answer = service.post(content).json()
-    assert (answer["id"], answer["status"]) == (id, "scored")
+    assert (answer["id"], answer["revision"], answer["kept"]) == (id, 2, True)
 
     service.stop()
     service.start(keep_scored_days=0)

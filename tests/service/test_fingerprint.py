@@ -1,3 +1,4 @@
+import subprocess
 from copy import deepcopy
 
 import numpy as np
@@ -10,8 +11,8 @@ from pydicom.encaps import encapsulate, generate_frames
 from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
 from mammoqc_service.pipeline.fingerprint import fingerprint
-from testkit.images import dataset
-from testkit.senders import image, to_bytes
+from testkit.images import dataset, save
+from testkit.senders import dcmtk_program, image, to_bytes
 
 PLAIN, PACKED = image(), image()
 PACKED.compress(uid.RLELossless)
@@ -43,6 +44,30 @@ def test_any_pixel_changes_the_identity(identity, place):
     pixels[place] ^= 1
     ds.PixelData = bytes(pixels)
     assert identity(ds) != identity(PLAIN)
+
+
+def test_the_digest_of_the_attributes_is_the_same_in_every_syntax(tmp_path):
+    ds = image(SpecificCharacterSet="ISO_IR 192", PatientName="Zoë", SmallestImagePixelValue=0)
+    ds["SmallestImagePixelValue"].VR = "US"
+
+    def digest(path):
+        with path.open("rb") as file:
+            return fingerprint(file, Container(file), read_header(path)).attributes_digest
+
+    first, converted = save(tmp_path / "first", ds), tmp_path / "converted"
+    commands = [
+        "dcmconv +ti",
+        "dcmconv +tb -e",
+        "dcmconv +td +g",
+        "dcmcrle",
+        "dcmcjpeg",
+        "dcmcjpls",
+    ]
+    for name, *options in map(str.split, commands):
+        subprocess.run([dcmtk_program(name), *options, first, converted], check=True)
+        assert digest(converted) == digest(first), (name, options)
+    ds.ViewCodeSequence[0].CodeValue = "399162004"
+    assert digest(save(converted, ds)) != digest(first)
 
 
 def test_the_identity_is_the_one_that_existing_databases_hold(identity):

@@ -132,7 +132,7 @@ class _PatientPlan:
         image = about[0].seq if kind == "capture" else None
         topic = f"{kind}:{self._revision.study}:{image or about[0].patient_key}"
         last = outbox.latest(self._tx, destination, topic, "waiting", "delivered")
-        if last.findings_digest == findings_digest if last else only_as_successor:
+        if _same_findings(last.findings_digest, findings_digest) if last else only_as_successor:
             return
         examination = self._examination(about)
         if image:
@@ -180,7 +180,16 @@ class _PatientPlan:
         """Scores are left out, so that a new model that finds the same sends nothing."""
         results = [self._results[member.id] for member in members]
         found = [(r.id, r.outcome, sorted(hint.category for hint in r.hints)) for r in results]
-        return hashlib.sha256(repr((outcome, found)).encode()).hexdigest()[:32]
+        labels = [(r.laterality, r.view) for r in results]
+        return f"{_digest((outcome, found))}:{_digest(labels)}"
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def _same_findings(sent: str | None, now: str) -> bool:
+    return sent in (now, now.partition(":")[0])  # 0.2.0 stored only the first part
 
 
 def _audience(members: Sequence[Member], kind: str) -> list[str]:

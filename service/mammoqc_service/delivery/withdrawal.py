@@ -1,6 +1,6 @@
 """Taking unsent items out of the outbox, after a correction or an erasure.
 
-Each function returns the studies that lost an item, which may then be planned again.
+Each `after_` function returns the studies that lost an item, which may then be planned again.
 """
 
 from collections.abc import Collection
@@ -17,6 +17,12 @@ _DICOM_OBJECT = outbox.c.series_instance_uid.is_not(None)  # and not a webhook's
 
 def after_correction(tx: Transaction, study: int) -> set[int]:
     return _withdraw(tx, [study], _DICOM_OBJECT)
+
+
+def move_delivered(tx: Transaction, study: int, old_key: str, new_key: str) -> None:
+    """An archive moves our objects with their study, so the right patient has them already."""
+    topic = sa.func.replace(outbox.c.topic, f":{old_key}", f":{new_key}")
+    tx.run(sa.update(outbox).where(outbox.c.study == study, _DICOM_OBJECT).values(topic=topic))
 
 
 def after_erasure(tx: Transaction, uids: Collection[str], studies: Collection[int]) -> set[int]:

@@ -17,6 +17,6 @@ def add(tx: Transaction, job: Job, levels: bytes | None, features: bytes | None)
     found = signals(np.frombuffer(levels, "<f4"), np.frombuffer(features, "<f4"))
     vectors = [sa.literal(vector.astype("<f4").tobytes()) for vector in found.values()]
     row = sa.select(images.c.seq, images.c.model, images.c.score, *vectors)
-    first = row.filter_by(seq=job.image, revision=1, status="scored", same_as=None)
+    first = row.filter_by(seq=job.image, revision=1, status="scored", same_as=None, backfill=False)
     insert = tx.upsert(samples).from_select(["image", "model", "score", *found], first)
     tx.run(insert.on_conflict_do_nothing())

@@ -48,7 +48,10 @@ def _close(
 ) -> None:
     uid = study.study_instance_uid
     members = members_of(tx, uid)
-    last = max((tx.now if m.pending else m.received_at for m in members), default=cutoff)
+    arrivals = [tx.now if m.pending else m.received_at for m in members]
+    # A correction that is dated in the future came while the clock was wrong.
+    arrivals += [m.corrected_at for m in members if m.corrected_at and m.corrected_at <= tx.now]
+    last = max(arrivals, default=cutoff)
     if last > cutoff:
         state.reopen(tx, uid, last)
         return

@@ -1,5 +1,6 @@
 """What intake notes of an image for its study and for delivery."""
 
+from collections.abc import Sequence
 from datetime import date
 
 from pydicom import Dataset
@@ -12,8 +13,12 @@ from mammoqc_service.delivery.audience import audience_of, includes_archive, uni
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.studies import details, state
-from mammoqc_service.studies.details import Audience, Details
+from mammoqc_service.studies.details import Details
+from mammoqc_service.studies.members import members_of
+
+_NO_PATIENT: Details = {"patient": None, "patient_key": None}
 
 
 def note(
@@ -42,34 +47,61 @@ def note(
     }
 
 
-def add(tx: Transaction, seq: int, noted: Details | None) -> None:
-    if noted:
-        details.add(tx, seq, _to_store(noted, {}))
-
-
-def replace(tx: Transaction, seq: int, noted: Details | None) -> None:
-    """A copy can add destinations to the first one's audience, and takes none away."""
-    if noted:
-        details.replace(tx, seq, _to_store(noted, details.stored_audience(tx, seq)))
-
-
-def correct_patient(
-    tx: Transaction, seq: int, study_uid: str | None, noted: Details | None
+def add(
+    tx: Transaction, seq: int, noted: Details | None, originals: Sequence[ImageRow] = ()
 ) -> None:
-    """An image that comes again under another patient was corrected, so its objects follow."""
-    if not (study_uid and noted and details.change_patient(tx, seq, noted)):
+    """If it may be a correction of one of the `originals`, their archives need its patient."""
+    if noted:
+        stored = [noted, *(details.of(tx, image.seq) for image in originals)]
+        wanted = any(includes_archive(row.get("audience") or {}) for row in stored)
+        details.add(tx, seq, noted if wanted else noted | _NO_PATIENT)
+
+
+def restore(tx: Transaction, seq: int, noted: Details | None) -> None:
+    """The patient's details may have gone with the file that a copy now replaces."""
+    stored = details.of(tx, seq)
+    if noted and noted.get("patient") and noted.get("patient_key") == stored.get("patient_key"):
+        details.put(tx, seq, {"patient": noted["patient"]})
+
+
+def correct(tx: Transaction, image: ImageRow, noted: Details | None) -> None:
+    """A copy can add destinations to the first one's audience, and takes none away."""
+    if not noted:
         return
-    if study := state.find(tx, study_uid):
-        changed = withdrawal.after_correction(tx, study.seq)
-        state.require_revision(tx, changed)
-        # Wait, so that the study's other images have time to come again too.
-        if changed or study.quiet_since or study.digest is None:
-            state.restart_quiet_time(tx, [study.seq])
-    patients.forget(tx, [seq])
+    old = details.of(tx, image.seq)
+    audience = union(old.get("audience") or {}, noted.get("audience") or {})
+    new = noted | {"audience": audience or None}
+    details.put(tx, image.seq, new if includes_archive(audience) else new | _NO_PATIENT)
+    uid, was, now = image.study_instance_uid, old.get("patient_key"), noted.get("patient_key")
+    if not (uid and was and now and was != now and (study := state.find(tx, uid))):
+        return
+    if all(member.patient_key != was for member in members_of(tx, uid)):
+        withdrawal.move_delivered(tx, study.seq, was, now)
 
 
-def _to_store(noted: Details, earlier: Audience) -> Details:
-    """The patient's details are stored only if an archive is to get objects."""
-    audience = union(earlier, noted.get("audience") or {})
-    row = noted | {"audience": audience or None}
-    return row if includes_archive(audience) else row | {"patient": None, "patient_key": None}
+def names_another_patient(tx: Transaction, seq: int, noted: Details | None) -> bool:
+    keys = {(noted or {}).get("patient_key"), details.of(tx, seq).get("patient_key")}
+    return len(keys - {None}) > 1
+
+
+def add_archives(tx: Transaction, image: ImageRow, noted: Details | None) -> None:
+    """An upload that then comes from an archive is now known to be held there."""
+    if image.route != "rest" or not includes_archive((noted or {}).get("audience") or {}):
+        return
+    if includes_archive(details.of(tx, image.seq).get("audience") or {}):
+        return
+    correct(tx, image, noted)
+    if image.study_instance_uid:
+        state.reopen(tx, image.study_instance_uid, tx.now)
+        if study := state.find(tx, image.study_instance_uid):
+            state.require_revision(tx, [study.seq])
+
+
+def hold_deliveries(tx: Transaction, study_uid: str | None) -> bool:
+    """Take back the unsent objects, to be made anew. True if the study has any to come."""
+    if not (study_uid and (study := state.find(tx, study_uid))):
+        return False
+    withdrawn = withdrawal.after_correction(tx, study.seq)
+    state.require_revision(tx, withdrawn)
+    state.restart_quiet_time(tx, withdrawn)
+    return bool(withdrawn or study.quiet_since)

@@ -10,6 +10,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+import numpy as np
+from pydicom import Dataset
+from pydicom.datadict import dictionary_has_tag, keyword_for_tag
+from pydicom.dataelem import RawDataElement
+
 from mammoqc.mammogram import Header, Unjudged
 from mammoqc.reading import attributes, limits
 from mammoqc.reading.container import UNDEFINED_LENGTH, Container
@@ -17,17 +22,44 @@ from mammoqc.reading.container import UNDEFINED_LENGTH, Container
 _LAYOUT = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "PhotometricInterpretation")
 _FILE_META = b"DICM\2\0\0\0UL\4\0"
 _ITEM = b"\xfe\xff\x00\xe0"
+# What an archive adds or changes as it stores or converts an image, without correcting it.
+_BOOKKEEPING = {
+    "ContributingEquipmentSequence",
+    "DerivationCodeSequence",
+    "DerivationDescription",
+    "EncapsulatedPixelDataValueTotalLength",
+    "ExtendedOffsetTable",
+    "ExtendedOffsetTableLengths",
+    "IconImageSequence",
+    "InstanceAvailability",
+    "InstanceCoercionDateTime",
+    "LengthToEnd",
+    "LossyImageCompression",
+    "LossyImageCompressionMethod",
+    "LossyImageCompressionRatio",
+    "OriginalAttributesSequence",
+    "PlanarConfiguration",
+    "QueryRetrieveLevel",
+    "RetrieveAETitle",
+}
+_WORD_BYTES = {
+    **dict.fromkeys(["US", "SS", "OW", "AT"], 2),
+    **dict.fromkeys(["UL", "SL", "FL", "OF", "OL"], 4),
+    **dict.fromkeys(["UV", "SV", "FD", "OD", "OV"], 8),
+}
 
 
 @dataclass(frozen=True)
 class Fingerprint:
     identity: str  # of the instance and study UIDs, the pixel data, and whether it is skipped
     header_digest: str  # of what comes before the pixel data
+    attributes_digest: str  # of the header's values, so the same in every transfer syntax
     transfer_syntax: str | None
 
 
 def fingerprint(file: BinaryIO, dicom: Container, read: Header | Unjudged) -> Fingerprint:
     """`dicom` is the file parsed, and `read` is what `read_header` gave."""
+    values = _digest(_values(dicom.dataset))  # first, since reading a value decodes it for good
     header = read.header if isinstance(read, Unjudged) else read
     skipped = isinstance(read, Unjudged) and read.status == "skipped"
     syntax = attributes.text(dicom.dataset.file_meta, "TransferSyntaxUID")
@@ -42,7 +74,32 @@ def fingerprint(file: BinaryIO, dicom: Container, read: Header | Unjudged) -> Fi
     else:
         content = [_digest(_bytes(file, os.fstat(file.fileno()).st_size))]
     facts = json.dumps([header.sop_instance_uid, header.study_instance_uid, skipped, *content])
-    return Fingerprint(_digest([facts.encode()]), header_digest, syntax or None)
+    return Fingerprint(_digest([facts.encode()]), header_digest, values, syntax or None)
+
+
+def _values(ds: Dataset) -> Iterator[bytes]:
+    """The standard attributes that have a value, without their encoding."""
+    for tag, element in sorted(ds.items()):
+        if not dictionary_has_tag(tag) or keyword_for_tag(tag) in _BOOKKEEPING:
+            continue
+        if isinstance(element, RawDataElement):
+            value = _little_endian(element).rstrip(b" \0")
+            empty = not element.value
+        elif element.VR == "SQ":
+            value = "".join(_digest(_values(item)) for item in element.value).encode()
+            empty = not value
+        else:  # the parser has decoded it: the character set
+            value = "\\".join(element.value if element.VM > 1 else [element.value or ""]).encode()
+            empty = not value
+        if not empty:
+            yield b"%08x %d %b" % (tag, len(value), value)
+
+
+def _little_endian(element: RawDataElement) -> bytes:
+    value, size = element.value or b"", _WORD_BYTES.get(element.VR or "", 1)
+    if element.is_little_endian or len(value) % size:
+        return value
+    return np.frombuffer(value, f"u{size}").byteswap().tobytes()
 
 
 def _after_file_meta(file: BinaryIO) -> int:

@@ -17,7 +17,7 @@ from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
 from mammoqc.result import Result
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.pipeline import details, erasing, orphans, recording
+from mammoqc_service.pipeline import copies, details, orphans, recording
 from mammoqc_service.pipeline.fingerprint import Fingerprint, fingerprint
 from mammoqc_service.pipeline.recording import ScoredImage
 from mammoqc_service.runtime import logs
@@ -27,7 +27,6 @@ from mammoqc_service.store import audit, clock, jobs, workers
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.store.images import requeue
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.rows import FACTS, ImageRow
 from mammoqc_service.store.schema import images
@@ -35,7 +34,10 @@ from mammoqc_service.store.storage import Storage
 
 Route = Literal["dicom", "dicomweb", "rest"]
 _SPACE_CHECK_BYTES = 32 * MB
-_UNSETTLED = ("queued", "failed")
+_ORIGINAL = sa.select(sa.func.coalesce(images.c.same_as, images.c.seq)).where(
+    images.c.identity == sa.bindparam("identity")
+)
+_KNOWN = sa.select(images).where(images.c.seq == _ORIGINAL.correlate(None).scalar_subquery())
 
 
 class Incoming:
@@ -102,29 +104,30 @@ class Intake:
         with self.storage.database.read() as tx:
             known, skip = _find(tx, prints), _skip(tx, read)
         lost = self._lost_key(known) if known else None
-        needs_file = _worth_replacing(known, prints, lost) if known else skip is None
+        reason_code = read.reason_code if isinstance(read, Unjudged) else None
+
+        def action_for(image: ImageRow) -> copies.Action | None:
+            gone = lost is not None and image.spool_key == lost
+            return copies.action_for(image, prints, damaged=bool(reason_code), lost=gone)
+
+        needs_file = action_for(known) if known else skip is None
         key = self._spool(path, origin.priority) if needs_file else None
-        file = {"spool_key": key, **asdict(prints), **self._facts(read, origin)}
-        file["reason_code"] = read.reason_code if isinstance(read, Unjudged) else None
+        file = {**asdict(prints), **self._facts(read, origin), "reason_code": reason_code}
 
         with orphans.writing_row(self.storage, key, sweep) as tx:
             tally = Tally()
+            file["arrival"] = copies.next_arrival(tx, file["sop_instance_uid"])
             if known := _find(tx, prints):
                 seq, id = known.seq, known.id
-                jobs.promote(tx, seq, origin.priority)
-                details.correct_patient(tx, seq, known.study_instance_uid, noted)
-                if key and _worth_replacing(known, prints, lost):
-                    _replace(tx, seq, file, origin.priority)
-                    details.replace(tx, seq, noted)
-                elif key:  # another sender was quicker
-                    erasing.discard(tx, key)
+                copy = copies.Copy(prints, file, noted, key, origin.priority)
+                copies.apply(tx, known, copy, action_for(known))
             elif key or skip:
-                seq, id = _insert(tx, file, origin)
-                details.add(tx, seq, noted)
+                seq, id = _insert(tx, file | {"spool_key": key}, origin)
+                priority = copies.add_new(tx, seq, noted, origin.priority)
                 if skip and not key:
                     recording.record(tx, seq, ScoredImage(skip), tally, self._settings.max_devices)
                 else:
-                    jobs.enqueue(tx, seq, origin.priority)
+                    jobs.enqueue(tx, seq, priority)
             else:
                 raise Unavailable("database", "the image was being erased as it arrived again")
             tally.add("received", origin.route, "duplicate" if known else "new")
@@ -148,9 +151,9 @@ class Intake:
         return key
 
     def _lost_key(self, known: ImageRow) -> str | None:
-        """The key of a file that is still needed and is not in the spool, as after a restore."""
+        """The key of a file that is missing from the spool, as after a restore."""
         key = known.spool_key
-        if key and known.status in _UNSETTLED and not self.storage.spool.has(key):
+        if key and not self.storage.spool.has(key):
             return key
         return None
 
@@ -166,26 +169,13 @@ def _insert(tx: Transaction, file: dict[str, object], origin: Origin) -> tuple[i
     id = uuid.uuid4().hex
     arrival = {"received_at": tx.now, "route": origin.route, "sender": origin.actor.name}
     row = {"id": id, "revision": 0, "status": "queued", **arrival, **file}
+    row["backfill"] = origin.priority == Priority.BULK
     return tx.run(sa.insert(images).returning(images.c.seq), row).scalar_one(), id
 
 
-def _replace(tx: Transaction, seq: int, file: dict[str, object], priority: Priority) -> None:
-    erasing.give_up_files(tx, [seq])
-    tx.run(sa.update(images).where(images.c.seq == seq), file)
-    jobs.restart(tx, seq)
-    requeue(tx, images.c.seq == seq, priority)
-
-
 def _find(tx: Transaction, prints: Fingerprint) -> ImageRow | None:
-    return tx.row(ImageRow, sa.select(images).where(images.c.identity == prints.identity))
-
-
-def _worth_replacing(known: ImageRow, prints: Fingerprint, lost: str | None) -> bool:
-    """The first copy failed or is bound to, and its file has gone or this header is another."""
-    gone = known.spool_key in (None, lost) or known.reason_code == "file_lost"
-    header = prints.header_digest, prints.transfer_syntax
-    mended = known.reason_code and header != (known.header_digest, known.transfer_syntax)
-    return known.status in _UNSETTLED and bool(gone or mended)
+    """The image with this pixel data, or the one that it was merged with."""
+    return next(iter(tx.rows(ImageRow, _KNOWN, {"identity": prints.identity})), None)
 
 
 def _skip(tx: Transaction, read: Header | Unjudged) -> Result | None:

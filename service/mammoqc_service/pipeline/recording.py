@@ -1,12 +1,13 @@
 """Recording a result: one transaction stores it and tells every feature."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mammoqc.result import Result
 from mammoqc_service.delivery import planning
 from mammoqc_service.drift import samples
 from mammoqc_service.equipment import recurring, usual
-from mammoqc_service.pipeline import erasing
+from mammoqc_service.pipeline import erasing, merging
 from mammoqc_service.review import ledger
 from mammoqc_service.store import counters, images, jobs, results
 from mammoqc_service.store.counters import Tally
@@ -47,13 +48,49 @@ def finish(
 
 def record(tx: Transaction, seq: int, scored: ScoredImage, tally: Tally, max_devices: int) -> None:
     image, result = images.row(tx, seq), scored.result
-    if original := results.original_of(tx, image, scored.decoded_digest):
-        erasing.give_up_files(tx, [seq])
-        results.mark_as_copy(tx, seq, original, result.status)
+    if result.status == "failed" and image.status == "scored":
+        _keep_result(tx, image, result, tally)
         return
+    others = images.namesakes(tx, image)
+    if result.status == "failed":
+        judged = (other for other in others if other.status in ("scored", "skipped"))
+        if sound := next((o for o in judged if merging.is_damaged_copy(tx, image, o)), None):
+            merging.drop_damaged(tx, image, sound)
+            return
+    elif original := _original(tx, image, others, scored):
+        if merging.join(tx, image, original, flagged=result.flagged):
+            record(tx, original.seq, scored, tally, max_devices)
+        return
+    else:
+        sound = image.model_copy(update={"status": result.status})
+        for other in others:
+            if other.status == "failed" and merging.is_damaged_copy(tx, other, sound):
+                merging.drop_damaged(tx, other, image)
+    _append(tx, image, scored, tally, max_devices)
 
-    if image.view is None and result.view and not image.revision:
-        image = results.fill_in_view(tx, image, result.view)
+
+def _original(
+    tx: Transaction, image: ImageRow, others: Sequence[ImageRow], scored: ScoredImage
+) -> ImageRow | None:
+    """An image that has been scored before stays one of its own, as it may have verdicts."""
+    if not others or results.has_had_status(tx, image.seq, "scored"):
+        return None
+    digest, pictures = scored.decoded_digest, scored.pictures
+    return next((o for o in others if merging.is_original(tx, o, image, digest, pictures)), None)
+
+
+def _keep_result(tx: Transaction, image: ImageRow, failure: Result, tally: Tally) -> None:
+    """A failed rescoring takes nothing away. The image is tried again when it comes again."""
+    tally.add("rescored", "failed")
+    images.update(tx, image.seq, reason_code=failure.reason_code)
+    if failure.reason_code == "file_lost":
+        erasing.give_up_files(tx, [image.seq])
+
+
+def _append(
+    tx: Transaction, image: ImageRow, scored: ScoredImage, tally: Tally, max_devices: int
+) -> None:
+    result = scored.result
     _count(tx, image, result, tally, max_devices)
     ledger.enter(tx, image, result)
     revision = results.append(
@@ -67,7 +104,7 @@ def record(tx: Transaction, seq: int, scored: ScoredImage, tally: Tally, max_dev
     # A skipped object opens no study, so our own objects start nothing when a PACS forwards them.
     if image.study_instance_uid and (result.status != "skipped" or image.revision):
         state.reopen(tx, image.study_instance_uid, image.received_at)
-    planning.plan_image_event(tx, seq, revision)
+    planning.plan_image_event(tx, image.seq, revision)
 
 
 def _note_equipment(tx: Transaction, job: jobs.Job, result: Result, max_devices: int) -> None:
@@ -75,7 +112,7 @@ def _note_equipment(tx: Transaction, job: jobs.Job, result: Result, max_devices:
     measured = result.defects or result.measurements.get("grid_lines_ratio") is not None
     if measured and job.priority < jobs.Priority.BULK:
         image = images.row(tx, job.image)
-        if image.revision == 1:  # a copy has none
+        if image.revision == 1 and not image.backfill:  # a copy has none
             usual.add(tx, image.seq, result)
             recurring.add(tx, image, result, max_devices)
 
@@ -88,6 +125,9 @@ def _count(
         tally.add("rescored", result.status)
         if results.has_had_status(tx, image.seq, result.status):
             return
+    if image.backfill:  # which says nothing of how its device is today
+        tally.add("backfilled", result.status, result.outcome)
+        return
     origin = counters.device_labels(tx, image.site, image.device, max_devices)
     view = counters.view_label(image.view)
     tally.add("images", *origin, view, result.status, result.outcome)

@@ -68,8 +68,10 @@ def _counts(tx: Transaction) -> Iterator[Metric]:
     text = "Flagged images, by their best hint"
     yield counter("flags", text, [*source, "view", "category"], categories)
     yield counter("unjudged", "Skipped and failed images", [*source, "status", "reason_code"])
+    text = "Images of backfills that reached a status. The counts above leave them out."
+    yield counter("backfilled", text, ["status", "outcome"], _OUTCOMES)
     statuses = product(["scored", "skipped", "failed"])
-    yield counter("rescored", "Results after an image's first", ["status"], statuses)
+    yield counter("rescored", "Attempts after an image's first result", ["status"], statuses)
 
     yield histogram("score", "Combined scores", source)
     stages = product(["queue", "decode", "score", "total"])

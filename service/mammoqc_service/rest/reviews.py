@@ -214,10 +214,11 @@ def get_overview(
     by: Grouping = "site",
     since: Annotated[date | None, Query(description="The first day of arrival, in UTC")] = None,
     until: Annotated[date | None, Query(description="The last day")] = None,
+    backfill: Annotated[bool, Query(description="Backfills in place of live images")] = False,
 ) -> overview.Overview:
     """Flags, verdicts and misses over time."""
     with service.database.read() as tx:
-        return overview.overview(tx, by, since, until, dimensions)
+        return overview.overview(tx, by, since, until, dimensions, backfill=backfill)
 
 
 @router.get("/labels.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})

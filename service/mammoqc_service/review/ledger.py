@@ -111,7 +111,7 @@ def _needs_row(case: ReviewState) -> bool:
 def _cell(image: ImageRow, pool: str, hint: str, label: str | None) -> Cell:
     day = (image.received_at.date() - EPOCH).days
     dimensions = (getattr(image, name) or UNKNOWN for name in COUNTED_DIMENSIONS)
-    return day, *dimensions, pool, hint, label or ""
+    return day, image.backfill, *dimensions, pool, hint, label or ""
 
 
 def _count(tx: Transaction, changes: Counter[Cell]) -> None:

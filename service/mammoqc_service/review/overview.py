@@ -78,7 +78,13 @@ class Overview(BaseModel):
 
 
 def overview(
-    tx: Transaction, by: str, since: date | None, until: date | None, equal: dict[str, str]
+    tx: Transaction,
+    by: str,
+    since: date | None,
+    until: date | None,
+    equal: dict[str, str],
+    *,
+    backfill: bool = False,
 ) -> Overview:
     today = (tx.now.date() - EPOCH).days
     last = min((until - EPOCH).days, today) if until else today
@@ -93,7 +99,8 @@ def overview(
         sa.func.sum(sa.case((which, _CELL.images), else_=0)).label(count)
         for count, which in _COUNTED.items()
     ]
-    query = sa.select(group, period, *sums).where(_CELL.day.between(first, last)).filter_by(**equal)
+    query = sa.select(group, period, *sums).where(_CELL.day.between(first, last))
+    query = query.filter_by(backfill=backfill, **equal)
     series: defaultdict[str | None, Series] = defaultdict(
         lambda: {count: [0] * len(starts) for count in _COUNTED}
     )

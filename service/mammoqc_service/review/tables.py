@@ -27,6 +27,7 @@ daily_counts = sa.Table(
     "daily_counts",
     metadata,
     sa.Column("day", sa.Integer, primary_key=True),  # of arrival, in UTC days since 1970
+    sa.Column("backfill", sa.Boolean, primary_key=True, server_default=sa.false()),
     *(sa.Column(name, sa.Text, primary_key=True) for name in COUNTED_DIMENSIONS),
     sa.Column("pool", sa.Text, primary_key=True),
     sa.Column("hint", sa.Text, primary_key=True),

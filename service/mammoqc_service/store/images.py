@@ -27,6 +27,13 @@ _OUTCOMES: dict[Outcome | None, list[dict[str, object]]] = {
 }
 _DISTINCT = images.c.same_as.is_(None)
 _ONE = sa.select(images).where(images.c.seq == sa.bindparam("seq"))
+_NAMESAKES = (
+    sa.select(images)
+    .where(images.c.sop_instance_uid == sa.bindparam("uid"), images.c.seq != sa.bindparam("seq"))
+    .where(filters.unindexed(images.c.same_as, 0) == 0)
+    .order_by((images.c.seq + 0).desc())  # the sum keeps the planner to the UID's index
+    .limit(_MOST_WITH_ONE_UID)
+)
 
 
 class ImageResult(Result):
@@ -61,6 +68,17 @@ class _ResultRow(ImageRow):
 def row(tx: Transaction, seq: int) -> ImageRow:
     [found] = tx.rows(ImageRow, _ONE, {"seq": seq})
     return found
+
+
+def update(tx: Transaction, seq: int, **columns: object) -> None:
+    tx.run(sa.update(images).where(images.c.seq == seq), columns)
+
+
+def namesakes(tx: Transaction, image: ImageRow) -> list[ImageRow]:
+    """The other images with its SOP Instance UID, newest first."""
+    if image.sop_instance_uid is None:
+        return []
+    return tx.rows(ImageRow, _NAMESAKES, {"uid": image.sop_instance_uid, "seq": image.seq})
 
 
 def named(tx: Transaction, name: str) -> dict[int, str]:

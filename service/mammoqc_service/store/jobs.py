@@ -52,6 +52,10 @@ def restart(tx: Transaction, image: int) -> None:
     tx.run(sa.update(jobs).where(jobs.c.image == image), fresh)
 
 
+def cancel(tx: Transaction, image: int) -> None:
+    tx.run(sa.delete(jobs).where(jobs.c.image == image))
+
+
 def backlog(tx: Transaction, priority: Priority) -> int:
     """What counts against an image of this priority: a backfill cannot shut out live images."""
     ahead = jobs.c.priority <= max(priority, Priority.LIVE)

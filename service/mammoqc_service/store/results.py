@@ -3,15 +3,12 @@
 from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammoqc.result import Result
 from mammoqc_service.store import operators
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.schema import ORIGINS, categories, images, previews, results
-
-_UNCOMPRESSED = {None, ImplicitVRLittleEndian, ExplicitVRLittleEndian}
 
 
 @dataclass(frozen=True)
@@ -63,20 +60,13 @@ def has_had_status(tx: Transaction, seq: int, status: str) -> bool:
     return bool(tx.run(sa.select(results.c.image).filter_by(image=seq, status=status)).all())
 
 
-def original_of(tx: Transaction, image: ImageRow, decoded_digest: str | None) -> int | None:
-    """The image of which this is a copy in another transfer syntax, if there is one."""
-    if image.revision or None in (decoded_digest, image.sop_instance_uid):
-        return None
-    # Within one syntax, other bytes mean other pixels, even if too few to show at the working size.
-    alike = _UNCOMPRESSED if image.transfer_syntax in _UNCOMPRESSED else {image.transfer_syntax}
-    query = sa.select(images).where(
-        images.c.sop_instance_uid == image.sop_instance_uid,
-        images.c.study_instance_uid.is_not_distinct_from(image.study_instance_uid),
-        images.c.decoded_digest == decoded_digest,
-    )
-    candidates = tx.rows(ImageRow, query)
-    return next((other.seq for other in candidates if other.transfer_syntax not in alike), None)
+def copy_origin(tx: Transaction, image: ImageRow) -> None:
+    origin = image.model_dump(include=set(ORIGINS))
+    tx.run(sa.update(categories).filter_by(image=image.seq), origin)
 
 
-def mark_as_copy(tx: Transaction, seq: int, original: int, status: str) -> None:
-    tx.run(sa.update(images).where(images.c.seq == seq).values(same_as=original, status=status))
+def preview_of_size(tx: Transaction, seq: int, rows: int, columns: int) -> bytes | None:
+    """None if it has expired, or the stored image had another size."""
+    query = sa.select(previews.c.preview).filter_by(image=seq, rows=rows, columns=columns)
+    found: bytes | None = tx.scalar(query)
+    return found

@@ -14,8 +14,14 @@ class ImageRow(Dimensions):
     seq: int
     id: str
     header_digest: str
+    attributes_digest: str | None
     transfer_syntax: str | None
+    decoded_digest: str | None
     received_at: datetime
+    corrected_at: datetime | None
+    arrival: int
+    backfill: bool
+    route: str
     spool_key: str | None
     sop_instance_uid: str | None
     series_instance_uid: str | None
@@ -25,3 +31,7 @@ class ImageRow(Dimensions):
     status: Status
     reason_code: str | None
     flagged: bool | None
+
+    @property
+    def last_header_at(self) -> datetime:
+        return self.corrected_at or self.received_at

@@ -51,13 +51,18 @@ images = sa.Table(
     metadata,
     sa.Column("seq", Serial, primary_key=True),  # the order of arrival; never reused
     sa.Column("id", sa.Text, nullable=False, unique=True),
-    sa.Column("identity", sa.Text, nullable=False, unique=True),  # these three: see Fingerprint
+    sa.Column("identity", sa.Text, nullable=False, unique=True),  # these four: see Fingerprint
     sa.Column("header_digest", sa.Text, nullable=False),
+    sa.Column("attributes_digest", sa.Text),
     sa.Column("transfer_syntax", sa.Text),
     sa.Column("decoded_digest", sa.Text),
-    # Set once decoding shows this to be an earlier image in another transfer syntax.
+    # Set once decoding shows this to be a copy of another image.
     sa.Column("same_as", Serial, sa.ForeignKey("images.seq", ondelete="CASCADE")),
     sa.Column("received_at", Moment, nullable=False, index=True),
+    sa.Column("corrected_at", Moment),  # when its header last changed
+    # Of the rows with one SOP Instance UID, the one that was sent last has the highest.
+    sa.Column("arrival", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("backfill", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("route", sa.Text, nullable=False),
     sa.Column("sender", sa.Text, nullable=False),
     sa.Column("spool_key", sa.Text),  # null once the file is given up
@@ -69,7 +74,8 @@ images = sa.Table(
     # Copied from the latest result, to filter by.
     sa.Column("revision", sa.Integer, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
-    sa.Column("reason_code", sa.Text),  # while queued, what its header foretells
+    # While it is queued, what its header foretells. If it is scored, why its last rescoring failed.
+    sa.Column("reason_code", sa.Text),
     sa.Column("flagged", sa.Boolean),
     sa.Column("score", sa.Double),
     sa.Column("model", sa.Text),

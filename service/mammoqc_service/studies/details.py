@@ -1,6 +1,6 @@
 """What is stored of an image beyond its result, for its study's summary and deliveries."""
 
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import sqlalchemy as sa
 
@@ -28,20 +28,21 @@ def add(tx: Transaction, seq: int, row: Details | None) -> None:
         tx.run(sa.insert(details), {"image": seq, **row})
 
 
-def replace(tx: Transaction, seq: int, row: Details | None) -> None:
-    """For a copy that takes the first one's place. Values that the copy lacks are kept."""
-    if given := {name: value for name, value in (row or {}).items() if value}:
-        upsert = tx.upsert(details).values(image=seq, **given)
-        tx.run(upsert.on_conflict_do_update(index_elements=["image"], set_=given))
+def of(tx: Transaction, seq: int) -> Details:
+    """Empty if the image has no row."""
+    columns = [column for column in details.c if column is not details.c.image]
+    found = tx.run(sa.select(*columns).filter_by(image=seq)).mappings().first()
+    return cast(Details, dict(found or {}))
 
 
-def change_patient(tx: Transaction, seq: int, row: Details) -> bool:
-    """False unless `row` names a patient, and the stored row names another."""
-    if not (key := row.get("patient_key")):
-        return False
-    other = sa.update(details).where(details.c.image == seq, details.c.patient_key != key)
-    new = {name: row.get(name) for name in ("patient_key", "patient", "accession_number")}
-    return tx.run(other.values(new)).rowcount > 0
+def put(tx: Transaction, seq: int, row: Details) -> None:
+    """Columns that `row` does not name are kept."""
+    upsert = tx.upsert(details).values(image=seq, **row)
+    tx.run(upsert.on_conflict_do_update(index_elements=["image"], set_=row))
+
+
+def remove(tx: Transaction, seq: int) -> None:
+    tx.run(sa.delete(details).filter_by(image=seq))
 
 
 def stored_audience(tx: Transaction, seq: int) -> Audience:

@@ -308,15 +308,18 @@ def test_a_patient_who_is_corrected_in_time_gets_the_objects(open_bench, planned
     sent = [bench.add(verdict, PatientName="Wrong^Wilma") for verdict in (FAULTY, PASSED)]
     if planned:
         bench.deliver()
-    for ds in sent:
+    for ds, verdict in zip(sent, (FAULTY, PASSED), strict=True):
         ds.update(right)
         bench.submit(ds)
+        bench.score(verdict)
     bench.end_backoff()
     with archive:
         bench.deliver()
-        for ds in sent:  # once they are there, the PACS moves them with the study
+        # Once they are there, the PACS moves them with the study.
+        for ds, verdict in zip(sent, (FAULTY, PASSED), strict=True):
             ds.PatientName = "Married^Rita"
             bench.submit(ds)
+            bench.score(verdict)
         bench.deliver()
     assert [(ds.PatientID, ds.PatientName) for ds in archive.received()] == [(*right.values(),)] * 3
     assert named(archive.received("SR")[0]) == {ds.SOPInstanceUID for ds in sent}

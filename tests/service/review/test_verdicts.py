@@ -162,7 +162,7 @@ def test_a_copy_that_was_cut_short_takes_no_uid_from_the_label_file(service, cli
     file = to_bytes(blank(SOPInstanceUID="1.2.3"))
     assert service.post(file[:-999]).json()["status"] == "failed"
     whole = service.post(file).json()
-    assert whole["conflicts_with"]
+    assert not whole["conflicts_with"]
     client("ann").put(review(whole), json={"label": "outlier"})
     assert [row["sop_instance_uid"] for row in label_rows(client("ann"))] == ["1.2.3"]
 

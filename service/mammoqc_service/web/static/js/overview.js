@@ -12,6 +12,10 @@ const SPANS = [
   ["365", "Last 12 months"],
   ["all", "All time"],
 ];
+const SOURCES = [
+  ["", "Live images"],
+  ["true", "Backfills"],
+];
 const PERIODS = { 1: "day", 7: "week", 28: "four weeks", 91: "quarter", 364: "year" };
 
 export async function overviewPage({ parameters }, signal) {
@@ -25,6 +29,7 @@ export async function overviewPage({ parameters }, signal) {
       ".fields",
       dimensionSelects(dimensions, parameters),
       select("days", "Received", SPANS, parameters.days),
+      select("backfill", "Source", SOURCES, parameters.backfill),
     ),
   );
   const body = el(".overview");
@@ -99,7 +104,7 @@ function misses({ scored, flagged, checked, missed, miss_rate }) {
   return [`${low} to ${high}`, `among ${number(passed)} passed (95% interval), from ${found}`];
 }
 
-function table({ groups, periods }, { by, ...filters }) {
+function table({ groups, periods }, { by, backfill, ...filters }) {
   const byCategory = by === "category";
   const top = ceiling(groups.flatMap((group) => flagRates(group, periods)));
   const ratio = (part, whole) => (whole ? `${number(part)} of ${number(whole)}` : "–");
