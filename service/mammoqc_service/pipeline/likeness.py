@@ -1,7 +1,7 @@
 """Telling from two previews whether they show the same exposure.
 
 A copy in another transfer syntax cannot be compared exactly. Its window may have been corrected,
-and a large JPEG 2000 image is decoded at reduced size. But the fine pattern of the tissue stays:
+and JPEG 2000 may be decoded at reduced size. But the fine pattern of the tissue stays:
 each spot is still brighter, or still darker, than its surroundings.
 """
 

@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 
-import cv2
 import imagecodecs
 import numpy as np
 import pytest
@@ -23,7 +22,7 @@ from mammoqc_service.store.jobs import Priority
 from testkit.bench import FAULTY, on_both_databases
 from testkit.destinations import Archive
 from testkit.forms import compressed
-from testkit.images import dataset, item, phantom, save
+from testkit.images import item, phantom, save
 from testkit.senders import to_bytes
 
 RIGHT = {"PatientID": "2", "PatientName": "Right^Rita", "AccessionNumber": "RIGHT"}
@@ -131,20 +130,14 @@ def test_each_correction_is_a_revision_and_an_unchanged_copy_is_none(open_bench,
     assert len(bench.spooled()) == 1
 
 
-def test_a_large_jpeg_2000_copy_is_recognised_though_it_decodes_to_other_pixels(
-    open_bench, tmp_path
-):
+def test_a_jpeg_2000_copy_is_recognised_though_it_decodes_to_other_pixels(open_bench, tmp_path):
     bench = open_bench()
-    ds = dataset(cv2.resize(phantom(3), (2200, 2800)), StudyInstanceUID=bench.study)
-    packed = copy_of(ds)
-    stream = imagecodecs.jpeg2k_encode(ds.pixel_array, codecformat="j2k", reversible=True)
-    compressed(tmp_path / "packed", packed, uid.JPEG2000Lossless, stream)
+    packed = copy_of(ds := bench.image(), LossyImageCompression="01")
+    stream = imagecodecs.jpeg2k_encode(ds.pixel_array, 45, codecformat="j2k", reversible=False)
+    files = compressed(tmp_path / "packed", packed, uid.JPEG2000, stream), save(tmp_path / "ds", ds)
+    assert not np.array_equal(*(read(file).pixels for file in files))
     send(bench, ds, packed)
     assert only_image(bench).revision == 1
-    assert (
-        read(tmp_path / "packed").pixels.tobytes()
-        != read(save(tmp_path / "ds", ds)).pixels.tobytes()
-    )
     packed.ImageLaterality = "R"
     send(bench, packed)
     assert only_image(bench).laterality == "R"
