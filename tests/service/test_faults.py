@@ -183,7 +183,7 @@ def test_retry_and_rescoring_keep_the_earlier_results(site, bundle, other_bundle
     assert service.http.post("/v1/rescore").json() == {"queued": 0}
     file.write_bytes(lost)
     assert service.http.post("/v1/retry").json() == {"queued": 1}
-    assert service.result(id)["status"] == "scored"
+    assert service.result(id).items() >= {"status": "scored", "revision": 2, "kept": True}.items()
 
     assert service.stop() == 0
     service.start(model=other_bundle)
@@ -200,7 +200,7 @@ def test_an_image_whose_file_was_lost_can_be_sent_again(site):
     id = service.post(content).json()["id"]
     service.spooled()[0].unlink()
     service.http.post(f"/v1/images/{id}/rescore")
-    assert service.result(id)["reason_code"] == "file_lost"
+    assert service.result(id)["kept"] is False
     answer = service.post(content).json()
     assert (answer["id"], answer["revision"], answer["kept"]) == (id, 2, True)
 

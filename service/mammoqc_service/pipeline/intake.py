@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -102,12 +103,12 @@ class Intake:
             del dicom  # or its memory would escape the cap
 
         with self.storage.database.read() as tx:
-            known, skip = _find(tx, prints), _skip(tx, read)
-        lost = self._lost_key(known) if known else None
+            known, skip, now = _find(tx, prints), _skip(tx, read), tx.now
+        lost = known if known and self._file_is_lost(known, now) else None
         reason_code = read.reason_code if isinstance(read, Unjudged) else None
 
         def action_for(image: ImageRow) -> copies.Action | None:
-            gone = lost is not None and image.spool_key == lost
+            gone = lost is not None and image.spool_key == lost.spool_key
             return copies.action_for(image, prints, damaged=bool(reason_code), lost=gone)
 
         needs_file = action_for(known) if known else skip is None
@@ -150,12 +151,12 @@ class Intake:
         self.storage.spool.put(key, path)
         return key
 
-    def _lost_key(self, known: ImageRow) -> str | None:
-        """The key of a file that is missing from the spool, as after a restore."""
-        key = known.spool_key
-        if key and not self.storage.spool.has(key):
-            return key
-        return None
+    def _file_is_lost(self, known: ImageRow, now: datetime) -> bool:
+        """It is not in the spool though it has not expired, as after a restore."""
+        if known.spool_key:
+            return not self.storage.spool.has(known.spool_key)
+        kept_since = now - timedelta(days=self._settings.keep_scored_days)
+        return known.finished_at is not None and known.finished_at > kept_since
 
     def _facts(self, read: Header | Unjudged, origin: Origin) -> dict[str, str | None]:
         header = read.header if isinstance(read, Unjudged) else read

@@ -7,7 +7,7 @@ from mammoqc.result import Result
 from mammoqc_service.delivery import planning
 from mammoqc_service.drift import samples
 from mammoqc_service.equipment import recurring, usual
-from mammoqc_service.pipeline import erasing, merging
+from mammoqc_service.pipeline import merging
 from mammoqc_service.review import ledger
 from mammoqc_service.store import counters, images, jobs, results
 from mammoqc_service.store.counters import Tally
@@ -80,11 +80,9 @@ def _original(
 
 
 def _keep_result(tx: Transaction, image: ImageRow, failure: Result, tally: Tally) -> None:
-    """A failed rescoring takes nothing away. The image is tried again when it comes again."""
+    """A failed rescoring takes nothing away. It is tried again on a retry, or with a new copy."""
     tally.add("rescored", "failed")
     images.update(tx, image.seq, reason_code=failure.reason_code)
-    if failure.reason_code == "file_lost":
-        erasing.give_up_files(tx, [image.seq])
 
 
 def _append(

@@ -68,8 +68,9 @@ def rescore_image(service: Service, actor: Admin, id: ImageName) -> Queued:
 
 @router.post("/retry", status_code=202)
 def retry_failed(service: Service, actor: Admin) -> Queued:
-    """Try every failed image again whose file is kept."""
-    return _requeue_all(service, actor, _IMAGE.status == "failed")
+    """Try every kept image again that failed, or whose last rescoring did."""
+    rescoring = (_IMAGE.status == "scored") & _IMAGE.reason_code.is_not(None)
+    return _requeue_all(service, actor, (_IMAGE.status == "failed") | rescoring)
 
 
 @router.post("/rescore", status_code=202, responses=problems(409))

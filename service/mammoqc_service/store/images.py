@@ -251,7 +251,7 @@ def _result(row: _ResultRow, same_uid: list[str]) -> ImageResult:
             "warnings": [*result.warnings, CONFLICT] if conflicts else result.warnings,
             "finished_at": row.created_at,
             "revision": row.number or row.revision,
-            "kept": row.spool_key is not None,
+            "kept": row.spool_key is not None and row.reason_code != "file_lost",
             "conflicts_with": conflicts,
         }
     )

@@ -31,6 +31,7 @@ class ImageRow(Dimensions):
     status: Status
     reason_code: str | None
     flagged: bool | None
+    finished_at: datetime | None
 
     @property
     def last_header_at(self) -> datetime:

@@ -13,7 +13,7 @@ from mammoqc.model import Assessment
 from mammoqc.reading import read
 from mammoqc.result import Result
 from mammoqc_service.errors import FileLost
-from mammoqc_service.pipeline import recording, scoring
+from mammoqc_service.pipeline import erasing, recording, scoring
 from mammoqc_service.pipeline.recording import ScoredImage
 from mammoqc_service.review import overview
 from mammoqc_service.store import images, jobs
@@ -269,3 +269,14 @@ def test_a_lost_file_costs_no_result_and_a_copy_restores_it(
     after = only_image(bench)
     assert (after.status, after.kept, after.revision) == ("scored", True, 2 + rescored)
     assert len(archive.files) == told[0]
+
+
+def test_a_file_that_a_restore_gave_up_comes_back_but_an_expired_one_does_not(open_bench):
+    bench = open_bench()
+    send(bench, ds := bench.image())
+    with bench.database.write() as tx:
+        erasing.give_up_these_files(tx, [key for key, _ in bench.spooled()])
+    send(open_bench(keep_scored_days=0), ds)
+    assert not only_image(bench).kept
+    send(bench, ds)
+    assert (only_image(bench).kept, only_image(bench).revision) == (True, 1)
