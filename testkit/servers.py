@@ -159,6 +159,31 @@ class PostgreSQL(Server):
         self.process.wait()
 
 
+class PgBouncer(Server):
+    """In transaction mode, with one connection to the server for all its clients."""
+
+    user = PostgreSQL.user
+
+    def __init__(self, postgresql):
+        super().__init__()
+        self.url = postgresql.new_database().replace(f":{postgresql.port}/", f":{self.port}/")
+        (self.folder / "users").write_text('"test" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgresql.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        for path in (self.folder, *self.folder.iterdir()) if self.user else ():
+            shutil.chown(path, self.user)
+
+    def command(self):
+        return [program("pgbouncer", f"/usr/sbin:{os.environ['PATH']}"), "pgbouncer.ini"]
+
+    def answers(self):
+        with psycopg.connect(self.url):
+            return True
+
+
 class S3(Server):
     """SeaweedFS, with one bucket."""
 

@@ -36,8 +36,38 @@ tests:
         exp_alerts:
           - exp_labels: {job: mammoqc, severity: critical}
             exp_annotations:
-              summary: "mammoqc cannot reach its database, and refuses images."
+              summary: "mammoqc cannot write to its database, and refuses images."
               runbook: docs/runbook.md#mammoqcdatabasedown
+
+  - name: The spool is away for a moment, and later for good
+    interval: 1m
+    input_series:
+      - series: 'mammoqc_spool_up{job="mammoqc", instance="a"}'
+        values: 1 0 1x5 0x10
+    alert_rule_test:
+      - {alertname: MammoqcSpoolDown, eval_time: 4m}
+      - alertname: MammoqcSpoolDown
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: mammoqc, severity: critical}
+            exp_annotations:
+              summary: "mammoqc cannot reach its spool, and refuses images."
+              runbook: docs/runbook.md#mammoqcspooldown
+
+  - name: The service starts after a weekend, and later its clock goes back a year
+    interval: 1m
+    input_series:
+      - series: 'mammoqc_clock_offset_seconds{job="mammoqc", instance="a"}'
+        values: 200000x60 0x70 -31536000x130
+    alert_rule_test:
+      - {alertname: MammoqcClockWrong, eval_time: 125m}
+      - alertname: MammoqcClockWrong
+        eval_time: 255m
+        exp_alerts:
+          - exp_labels: {job: mammoqc, severity: warning}
+            exp_annotations:
+              summary: "The database's clock differs from the time that mammoqc trusts."
+              runbook: docs/runbook.md#mammoqcclockwrong
 
   - name: A worker restarts, and later stays away
     interval: 1m

@@ -49,8 +49,23 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "mammoqc cannot reach its database, and refuses images."
+          summary: "mammoqc cannot write to its database, and refuses images."
           runbook: docs/runbook.md#mammoqcdatabasedown
+      - alert: MammoqcSpoolDown
+        expr: max without (instance, pod) (mammoqc_spool_up{job="mammoqc"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "mammoqc cannot reach its spool, and refuses images."
+          runbook: docs/runbook.md#mammoqcspooldown
+      # After a stop the offset is that long, for an hour. An hour back takes two to make up.
+      - alert: MammoqcClockWrong
+        expr: max without (instance, pod) (abs(mammoqc_clock_offset_seconds{job="mammoqc"})) > 15 * 60
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "The database's clock differs from the time that mammoqc trusts."
+          runbook: docs/runbook.md#mammoqcclockwrong
       - alert: MammoqcNoWorkers
         expr: max without (instance, pod) (mammoqc_workers{job="mammoqc"}) == 0
         for: 5m

@@ -4,6 +4,9 @@
 # single: one pod runs `mammoqc serve`. cluster: API, listener and worker pods.
 mode: single
 
+# Stops every role, and keeps one idle pod with their settings and volumes, for `mammoqc restore`.
+maintenance: false
+
 image:
   repository: ""  # required: no image is published
   tag: ""  # the chart's appVersion if empty; TAG@sha256:... pins a digest

@@ -190,3 +190,25 @@ def test_long_release_names_give_short_and_distinct_names():
 def test_a_pod_has_time_to_drain():
     [deployment] = render("single", "settings: {DRAIN_SECONDS: 100.5}")["Deployment"].values()
     assert deployment["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] > 201
+
+
+def containers(objects):
+    deployments = objects["Deployment"].items()
+    return {name: one["spec"]["template"]["spec"]["containers"][0] for name, one in deployments}
+
+
+def test_listeners_stay_in_their_service_while_the_spool_is_away(cluster):
+    listener = containers(cluster)["qc-mammoqc-listener"]
+    assert listener["readinessProbe"]["httpGet"]["path"] == "/healthz"
+
+
+@pytest.mark.parametrize(("example", "role"), [("single", "single"), ("cluster", "api")])
+def test_maintenance_leaves_one_idle_pod_with_the_roles_settings_and_volumes(example, role):
+    usual, stopped = render(example), render(example, "maintenance: true")
+    name = f"qc-mammoqc-{role}"
+    replicas = {name: one["spec"]["replicas"] for name, one in stopped["Deployment"].items()}
+    assert {name: count for name, count in replicas.items() if count} == {name: 1}
+    assert not {"Job", "ScaledObject", "HorizontalPodAutoscaler"} & stopped.keys()
+    idle, busy = containers(stopped)[name], containers(usual)[name]
+    assert (idle["env"], idle["volumeMounts"]) == (busy["env"], busy["volumeMounts"])
+    assert not {"args", "startupProbe", "livenessProbe", "readinessProbe"} & idle.keys()

@@ -12,6 +12,10 @@ def readiness(role):
     return role.http.get("/readyz").json()
 
 
+def images_in(s3, prefix):
+    return [key for key in s3.keys(prefix) if not key.endswith(".marker")]
+
+
 def test_roles_apart_on_sqlite_with_celery_waking_the_worker(site, redis):
     site.settings["redis_url"] = redis.url
     api, listener = site.start("api", "listener")
@@ -49,7 +53,7 @@ def test_postgresql_and_s3_with_outages(cluster, postgresql, s3):
     answer = api.result(ds.SOPInstanceUID)
     assert answer["status"] == "scored"
     assert other.post(to_bytes(ds)).json() == answer
-    assert len(s3.keys(prefix)) == 2  # with the marker
+    assert len(images_in(s3, prefix)) == 1
     assert api.metric("received_total") == other.metric("received_total") == 2
 
     worker.stop()
@@ -70,10 +74,11 @@ def test_postgresql_and_s3_with_outages(cluster, postgresql, s3):
                 assert "unavailable" in readiness(role)["checks"][check]
                 assert role.http.get("/healthz").status_code == 200
             assert api.metric("database_up") == (server is s3)
+            assert api.metric("spool_up") == (server is not s3)
         finally:
             server.start()
         until(lambda: readiness(api)["status"] == "ready")
         assert (api.result(waiting)["status"], api.result(waiting)["revision"]) == ("scored", 2)
-    until(lambda: len(s3.keys(prefix)) == 2)
+    until(lambda: len(images_in(s3, prefix)) == 1)
     assert api.metric("images_total") == 2
     assert api.incoming() == []

@@ -1,5 +1,5 @@
 {{- with .Values.autoscaling }}
-{{- if .enabled }}
+{{- if and .enabled (not $.Values.maintenance) }}
 {{- $target := dict "apiVersion" "apps/v1" "kind" "Deployment" "name" (print (include "mammoqc.name" $) "-worker") }}
 {{- $behavior := dict "scaleDown" (dict "stabilizationWindowSeconds" .scaleDownSeconds) }}
 {{- if eq .kind "keda" }}

@@ -12,7 +12,9 @@ kind: Deployment
 metadata:
   {{- include "mammoqc.metadata" $it | nindent 2 }}
 spec:
-  {{- if not (and $role.scores $v.autoscaling.enabled) }}
+  {{- if $v.maintenance }}
+  replicas: {{ ternary 1 0 $role.http }}
+  {{- else if not (and $role.scores $v.autoscaling.enabled) }}
   replicas: {{ dig "replicas" 1 $own }}
   {{- end }}
   progressDeadlineSeconds: {{ add $v.startupSeconds 600 }}
@@ -77,7 +79,11 @@ spec:
       containers:
         - name: mammoqc
           {{- include "mammoqc.containerSettings" $it | nindent 10 }}
+          {{- if $v.maintenance }}
+          command: [python, -c, "import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit()); signal.pause()"]
+          {{- else }}
           args: [{{ $role.command }}]
+          {{- end }}
           env:
             {{- include "mammoqc.environment" $it | indent 12 }}
           ports:
@@ -85,6 +91,7 @@ spec:
             {{- if $role.dicom }}
             - {name: dicom, containerPort: 11112}
             {{- end }}
+          {{- if not $v.maintenance }}
           # No port answers until the database is migrated and the model is loaded.
           startupProbe:
             httpGet: {{ merge (dict "path" "/healthz") $probe | toJson }}
@@ -96,10 +103,11 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
           readinessProbe:
-            {{- /* A full backlog fails /readyz on every API pod at once, and would shut out readers. */}}
-            httpGet: {{ merge (dict "path" (eq $name "api" | ternary "/healthz" "/readyz")) $probe | toJson }}
+            {{- /* An outage fails /readyz on all pods at once. They stay in their Service, to refuse images and count that. */}}
+            httpGet: {{ merge (dict "path" ($role.scores | ternary "/readyz" "/healthz")) $probe | toJson }}
             periodSeconds: 10
             timeoutSeconds: 10
+          {{- end }}
           {{- if not $role.scores }}
           lifecycle:
             preStop:

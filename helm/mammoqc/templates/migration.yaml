@@ -1,6 +1,6 @@
 {{- /* Hooks run before the release's own objects exist, so the Job leans on none of them. */}}
 {{- $v := .Values }}
-{{- if and (eq $v.mode "cluster") $v.migrations.enabled }}
+{{- if and (eq $v.mode "cluster") $v.migrations.enabled (not $v.maintenance) }}
 {{- $it := list . "migrate" }}
 apiVersion: batch/v1
 kind: Job

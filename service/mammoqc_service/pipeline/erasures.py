@@ -50,7 +50,7 @@ def reconcile(storage: Storage) -> None:
     if count := repeat(storage.database, _marked(storage.spool, storage.name)):
         logs.warning("erasures_repeated", count=count)
     if not storage.spool.has(complete := _completeness_mark(storage.name)):
-        with storage.database.read() as tx:
+        with storage.database.read(slow=True) as tx:
             ids = audit.images_of(tx, "erase")
         _mark(storage, ids)
         put_marker(storage.spool, complete, _MARK)

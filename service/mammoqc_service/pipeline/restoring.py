@@ -66,7 +66,7 @@ def restore(settings: Settings, source: BinaryIO, *, replace: bool) -> Restored:
 
 def _read_replaced(database: Database) -> _Replaced:
     if database.file is None or database.file.exists():
-        with suppress(Unavailable, DBAPIError), database.read() as tx:
+        with suppress(Unavailable, DBAPIError), database.read(slow=True) as tx:
             return _Replaced(
                 tx.scalar(sa.select(images.c.seq).limit(1)) is not None,
                 properties.get(tx, INSTALLATION),

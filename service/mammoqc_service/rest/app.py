@@ -24,11 +24,9 @@ from mammoqc_service.rest import (
     studies,
 )
 from mammoqc_service.rest.common import Ambiguous, Components, problems
-from mammoqc_service.rest.guard import Guard
+from mammoqc_service.rest.guard import RETRY_AFTER_SECONDS, Guard
 from mammoqc_service.review import ledger
 from mammoqc_service.runtime.health import Health
-
-RETRY_AFTER_SECONDS = 10
 
 
 def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI:

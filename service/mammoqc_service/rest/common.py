@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Path, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator, BaseModel
 
@@ -110,11 +111,14 @@ def _proxied_user(request: Request, service: Components) -> str:
 
 
 def _allowed(scope: tokens.Scope) -> Any:
-    def caller(request: Request, service: Service, bearer: _Bearer) -> Actor:
+    def note_denial(service: Components, actor: Actor) -> None:
+        with service.database.write() as tx:
+            audit.record(tx, actor, "denied")
+
+    async def caller(request: Request, service: Service, bearer: _Bearer) -> Actor:
         actor = _identify(request, service, bearer)
         if scope not in actor.scopes:
-            with service.database.write() as tx:
-                audit.record(tx, actor, "denied")
+            await run_in_threadpool(note_denial, service, actor)
             raise HTTPException(403, f"This needs a token with the scope '{scope}'.")
         return actor
 

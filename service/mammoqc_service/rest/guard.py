@@ -24,6 +24,9 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+RETRY_AFTER_SECONDS = 10
+_MOST_REQUESTS = 256
+_ALWAYS_ANSWERED = ("/healthz", "/readyz", "/metrics")
 REFUSALS = {
     "address": "This address is not in MAMMOQC_HTTP_ALLOWED_ADDRESSES.",
     "host": "Until MAMMOQC_API_TOKENS is set, the service answers only to localhost.",
@@ -34,6 +37,7 @@ REFUSALS = {
 class Guard:
     def __init__(self, app: ASGIApp, storage: Storage) -> None:
         self._app, self._storage = app, storage
+        self._under_way = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status, app = time.monotonic(), 0, self._app
@@ -49,12 +53,19 @@ class Guard:
         if cause := self._objection(scope):
             self._storage.count_refusal("rest", cause)
             app = JSONResponse({"detail": REFUSALS[cause]}, 403)
+        elif self._under_way >= _MOST_REQUESTS and scope["path"] not in _ALWAYS_ANSWERED:
+            self._storage.count_refusal("rest", "busy")
+            headers = {"Retry-After": str(RETRY_AFTER_SECONDS), "Connection": "close"}
+            app = JSONResponse({"detail": "Try again later: too many requests."}, 503, headers)
+        self._under_way += 1
         try:
             await app(scope, receive, answer)
         except Exception as error:
             logs.failure("request_failed", error)
             if not status:
                 await JSONResponse({"detail": "Internal error."}, 500)(scope, receive, answer)
+        finally:
+            self._under_way -= 1
         (logs.info if status >= 400 else logs.debug)(
             "request",
             method=scope["method"],

@@ -1,6 +1,6 @@
 """/metrics, read from the database: every API process gives the whole installation's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -14,9 +14,9 @@ from prometheus_client.registry import Collector
 from mammoqc.result import KINDS
 from mammoqc_service.delivery import metrics as delivery
 from mammoqc_service.drift import report as drift
-from mammoqc_service.equipment import recurring
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.store import counters, workers
+from mammoqc_service.runtime.health import NO_ANSWER, OK
+from mammoqc_service.store import clock, counters, workers
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.schema import jobs
@@ -27,37 +27,48 @@ _ROUTES = ("dicom", "dicomweb", "rest")
 _OUTCOMES = (("scored", "pass"), ("scored", "flag"), ("failed", "unjudged"))
 
 
-def render(storage: Storage) -> bytes:
+def render(storage: Storage, checks: Mapping[str, str] | None = None) -> bytes:
+    """`checks` are the answers of the health checks of the database and the spool."""
     registry = CollectorRegistry()
-    registry.register(_Collector(storage))
+    registry.register(_Collector(storage, checks or {}))
     return generate_latest(registry)
 
 
 class _Collector(Collector):
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, storage: Storage, checks: Mapping[str, str]) -> None:
+        self._storage, self._checks = storage, checks
 
     def collect(self) -> list[Metric]:
-        with suppress(Unavailable):  # a database that is full can still be read
-            self._storage.save_counts()
-        try:
-            with self._storage.database.read() as tx:
-                found = [*_counts(tx), *_state(tx), *studies.collect(tx), *delivery.collect(tx)]
-                found += drift.collect(tx, self._storage.settings)
-                found += recurring.collect(tx)
-        except Unavailable:
-            found = []
-        up = GaugeMetricFamily("mammoqc_database_up", "1 if the database answers", bool(found))
-        return [up, *found]
+        database, spool = (self._checks.get(name, OK) for name in ("database", "spool"))
+        found: list[Metric] = []
+        if database == OK:
+            with suppress(Unavailable):
+                self._storage.save_counts()
+        if database != NO_ANSWER:  # one that is full or read-only can still be read
+            with suppress(Unavailable):
+                found = self._read()
+        text = "1 if the database can be read and written"
+        return [
+            GaugeMetricFamily("mammoqc_database_up", text, database == OK and bool(found)),
+            GaugeMetricFamily("mammoqc_spool_up", "1 if the spool can be reached", spool == OK),
+            *found,
+        ]
+
+    def _read(self) -> list[Metric]:
+        with self._storage.database.read() as tx:
+            found = [*_counts(tx, self._storage.unsaved_refusals()), *_state(tx)]
+            found += [*studies.collect(tx), *delivery.collect(tx)]
+            found += drift.collect(tx, self._storage.settings)
+        return found
 
 
-def _counts(tx: Transaction) -> Iterator[Metric]:
+def _counts(tx: Transaction, unsaved_refusals: Mapping[counters.Labels, float]) -> Iterator[Metric]:
     counter, histogram = partial(counters.family, tx), partial(counters.histogram, tx)
     kinds = product(_ROUTES, ["new", "duplicate"])
     yield counter("received", "Images acknowledged", ["route", "kind"], kinds)
     causes = product(_ROUTES, ["backlog", "database", "disk", "spool"])
     text = "Images, connections and requests turned away"
-    yield counter("refused", text, ["route", "cause"], causes)
+    yield counter("refused", text, ["route", "cause"], causes, unsaved_refusals)
 
     source = ["site", "device"]
     views = {labels[:3] for labels in counters.totals(tx, "images") if labels[3] == "scored"}
@@ -91,6 +102,9 @@ def _state(tx: Transaction) -> Iterator[Metric]:
         backlog.add_metric([priority.name.lower()], count)
         age.add_metric([priority.name.lower()], (tx.now - since).total_seconds())
     yield from (backlog, age)
+
+    text = "How far the clock is ahead of the trusted time"
+    yield GaugeMetricFamily("mammoqc_clock_offset_seconds", text, clock.offset(tx).total_seconds())
 
     alive = workers.alive(tx)
     yield GaugeMetricFamily("mammoqc_workers", "Workers that are making progress", alive.total())

@@ -11,8 +11,6 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from mammoqc_service.runtime.network import GREETING_SECONDS, tls_context
 from mammoqc_service.settings import Settings
 
-_MOST_CONNECTIONS = 256
-
 
 class HttpServer:
     def __init__(self, port: socket.socket, app: ASGIApp, settings: Settings) -> None:
@@ -25,7 +23,6 @@ class HttpServer:
             access_log=False,  # it would show UIDs, and some UIDs hold a patient id
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=_MOST_CONNECTIONS,
             timeout_graceful_shutdown=max(round(settings.drain_seconds), 1),
         )
         config.load()

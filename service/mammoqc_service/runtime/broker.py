@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import redis
 from celery import Celery
@@ -18,6 +19,7 @@ _TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2}
 class Broker:
     def __init__(self, url: str) -> None:
         try:
+            url = _with_certificate_check(url)
             self._redis = redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2)
         except ValueError:
             raise MammoqcError("bad setting. MAMMOQC_REDIS_URL: not a Redis URL") from None
@@ -32,8 +34,6 @@ class Broker:
             worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
         )
-        if url.startswith("rediss://") and "ssl_" not in url:  # Celery would verify nothing
-            self._app.conf.broker_use_ssl = {"ssl_cert_reqs": "required"}
         self._wanted = threading.Event()
         threading.Thread(target=self._publish, daemon=True).start()
 
@@ -78,3 +78,15 @@ class Broker:
                 if not failing:
                     logs.warning("broker_unavailable", error=type(error).__name__)
                 failing = True
+
+
+def _with_certificate_check(url: str) -> str:
+    """Celery verifies nothing unless it is told to, and redis-py knows only the short names."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    query = dict(parse_qsl(parts.query))
+    check = query.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if check not in ("required", "optional", "none"):
+        raise ValueError(check)
+    return parts._replace(query=urlencode(query | {"ssl_cert_reqs": check})).geturl()

@@ -2,7 +2,8 @@
 
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, wait
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
@@ -10,9 +11,12 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from mammoqc.errors import MammoqcError
+from mammoqc_service.runtime import logs
 from mammoqc_service.runtime.network import GREETING_SECONDS
 
 Checks = Mapping[str, Callable[[], None]]  # each raises MammoqcError with what is wrong
+_CHECK_SECONDS = 8  # Kubernetes and Prometheus wait for 10
+OK, NO_ANSWER = "ok", f"no answer within {_CHECK_SECONDS} seconds"
 
 
 class Readiness(BaseModel):
@@ -23,17 +27,36 @@ class Readiness(BaseModel):
 
 
 class Health:
+    """Each check runs on a thread of its own, so one that hangs still gets its answer in time."""
+
     def __init__(self, needed: Checks, wanted: Checks, stop: threading.Event) -> None:
-        self._needed, self._wanted, self._stop = needed, wanted, stop
+        self._checks, self._needed, self._stop = {**wanted, **needed}, needed.keys(), stop
+        self._running: dict[str, Future[str]] = {}
+        self._starting = threading.Lock()
 
     def readiness(self) -> Readiness:
         if self._stop.is_set():
             return Readiness(status="unready", checks={"process": "it is stopping"})
-        checks = {name: _run(check) for name, check in {**self._wanted, **self._needed}.items()}
-        failed = {name for name, answer in checks.items() if answer != "ok"}
-        if failed & self._needed.keys():
+        checks = self.answers(self._checks)
+        failed = {name for name, answer in checks.items() if answer != OK}
+        if failed & self._needed:
             return Readiness(status="unready", checks=checks)
         return Readiness(status="degraded" if failed else "ready", checks=checks)
+
+    def answers(self, names: Iterable[str]) -> dict[str, str]:
+        futures = {name: self._start(name) for name in names if name in self._checks}
+        done, _ = wait(futures.values(), _CHECK_SECONDS)
+        return {name: one.result() if one in done else NO_ANSWER for name, one in futures.items()}
+
+    def _start(self, name: str) -> Future[str]:
+        """Callers share a check that is under way, so that threads cannot pile up behind it."""
+        with self._starting:
+            if name not in self._running or self._running[name].done():
+                future = self._running[name] = Future()
+                threading.Thread(
+                    target=_run, args=[self._checks[name], future], daemon=True
+                ).start()
+            return self._running[name]
 
 
 def serve_probes(listener: socket.socket, health: Health) -> None:
@@ -67,9 +90,13 @@ def serve_probes(listener: socket.socket, health: Health) -> None:
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
 
-def _run(check: Callable[[], None]) -> str:
+def _run(check: Callable[[], None], answer: Future[str]) -> None:
     try:
         check()
     except MammoqcError as error:
-        return str(error)
-    return "ok"
+        answer.set_result(str(error))
+    except Exception as error:
+        logs.failure("check_failed", error)
+        answer.set_result(f"the check failed ({type(error).__name__})")
+    else:
+        answer.set_result(OK)

@@ -13,7 +13,7 @@ from alembic.runtime.migration import MigrationContext
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.spool.folder import sync
-from mammoqc_service.store.database import APPLICATION, STEP, Database, Transaction
+from mammoqc_service.store.database import STEP, Database, Transaction
 from mammoqc_service.store.migrations import migrate
 from mammoqc_service.store.schema import Moment
 
@@ -22,7 +22,7 @@ _QUIET = timedelta(seconds=7)  # every role uses the database more often than th
 
 def write(database: Database, file: Path) -> None:
     """Copy the database as it is at one moment, at its own schema. The service may be running."""
-    with database.snapshot() as tx:
+    with _snapshot(database) as tx:
         if not (revision := MigrationContext.configure(tx.connection).get_current_revision()):
             raise MammoqcError("this database holds nothing of mammoqc's.")
         if database.file:
@@ -72,15 +72,29 @@ def in_use(database: Database) -> bool:
         return database.file.exists() and _file_in_use(database.file)
     others = sa.text(
         "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
-        "AND application_name = :name AND pid <> pg_backend_pid() "
+        "AND application_name = current_setting('application_name') "
+        "AND pid <> pg_backend_pid() "
         "AND (state <> 'idle' OR state_change > clock_timestamp() - :quiet)"
-    ).bindparams(name=APPLICATION, quiet=_QUIET)
+    ).bindparams(quiet=_QUIET)
     for wait in (_QUIET.total_seconds(), 0):  # a pooler keeps the connections of stopped roles
         with database.read() as tx:
             if not tx.scalar(others):
                 return False
         time.sleep(wait)
     return True
+
+
+@contextmanager
+def _snapshot(database: Database) -> Iterator[Transaction]:
+    with database.read() as tx:
+        quote = tx.connection.dialect.identifier_preparer.quote
+        names = ", ".join(map(quote, sa.inspect(tx.connection).get_table_names()))
+    with database.read(slow=True) as tx:
+        if names and not database.file:
+            tx.connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            # Or a table that is rewritten meanwhile would look empty.
+            tx.connection.exec_driver_sql(f"LOCK TABLE {names} IN ACCESS SHARE MODE")
+        yield tx
 
 
 def _file_in_use(file: Path) -> bool:
@@ -97,7 +111,7 @@ def _copy_rows(source: Transaction, target: Database, *, names_from: Database) -
     """Replace all the target's rows in one transaction. Both have the same schema."""
     with names_from.read() as tx:
         names = set(sa.inspect(tx.connection).get_table_names()) - {"alembic_version"}
-    with target.write() as tx:
+    with target.write(slow=True) as tx:
         tables = _reflect(tx if not target.file else source, names)
         if target.file:
             tx.connection.exec_driver_sql("PRAGMA defer_foreign_keys=ON")

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -59,7 +59,12 @@ class Tally:
 
 
 def family(
-    tx: Transaction, name: str, text: str, names: Sequence[str], zeros: Iterable[Labels] = ()
+    tx: Transaction,
+    name: str,
+    text: str,
+    names: Sequence[str],
+    zeros: Iterable[Labels] = (),
+    unsaved: Mapping[Labels, float] | None = None,
 ) -> CounterMetricFamily:
     """A counter as a metric.
 
@@ -68,6 +73,9 @@ def family(
     """
     counter = CounterMetricFamily(f"mammoqc_{name}", text, labels=names)
     found = dict.fromkeys(zeros, Count(0, None)) | totals(tx, name)
+    for labels, amount in (unsaved or {}).items():
+        saved = found.get(labels, Count(0, None))
+        found[labels] = Count(saved.value + amount, saved.created)
     for labels, count in sorted(found.items()):
         counter.add_metric(labels, count.value, count.created)
     return counter

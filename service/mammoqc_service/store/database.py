@@ -29,21 +29,11 @@ from mammoqc_service.settings import Settings
 RowType = TypeVar("RowType", bound=BaseModel)
 
 STEP = 200  # the most rows that bulk work changes in one transaction, which blocks other writers
-APPLICATION = "mammoqc"  # as PostgreSQL lists our connections
 TRUSTED_TIME = "trusted_time"  # a row of `properties`
 _STORED_TIME = f"SELECT value FROM properties WHERE name = '{TRUSTED_TIME}'"
-_WRITE_LOCK = int.from_bytes(b"mammoqc")
 _SQLITE_BUSY_SECONDS = 30
 _SQLITE = {"timeout": _SQLITE_BUSY_SECONDS, "isolation_level": None}
-_POSTGRESQL = {
-    "application_name": APPLICATION,
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "tcp_user_timeout": 20_000,
-    # A frozen process must not keep the write lock.
-    "options": "-c idle_in_transaction_session_timeout=20s -c lock_timeout=30s",
-}
+_ENGINE: dict[str, Any] = {"pool_size": 4, "max_overflow": 4, "hide_parameters": True}
 
 
 @dataclass
@@ -96,21 +86,22 @@ class Database:
         url = _file_url(place) if isinstance(place, Path) else _url(place)
         self.file = Path(url.database or "") if url.drivername == "sqlite" else None
         self._turn = threading.Lock()  # spares this process's threads SQLite's sleeping retries
-        self._engine = sa.create_engine(
-            url,
-            connect_args=_SQLITE if self.file else _POSTGRESQL,
-            pool_pre_ping=not self.file,
-            pool_size=4,
-            max_overflow=4,
-            hide_parameters=True,
-        )
         if self.file:
+            self._engine = sa.create_engine(url, connect_args=_SQLITE, **_ENGINE)
             sa.event.listen(self._engine, "connect", _configure_sqlite)
+        else:
+            from mammoqc_service.store import postgresql as server  # psycopg is optional
+
+            self._server, self._engine = server, server.create_engine(url, **_ENGINE)
 
     @contextmanager
-    def read(self) -> Iterator[Transaction]:
+    def read(self, *, slow: bool = False) -> Iterator[Transaction]:
+        """PostgreSQL is taken for frozen if a statement takes too long, unless it is `slow`."""
         try:
-            with self._engine.begin() as connection:
+            with (
+                self._engine.begin() as connection,
+                nullcontext() if self.file else self._server.limited(connection, slow=slow),
+            ):
                 yield Transaction(connection)
         except (
             exc.OperationalError,
@@ -123,19 +114,13 @@ class Database:
             raise Unavailable("database", f"the database is unavailable ({name})") from error
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def write(self, *, slow: bool = False) -> Iterator[Transaction]:
         """Durable once the block has ended. After an error it may or may not have been written."""
-        with self._turn if self.file else nullcontext(), self.read() as tx:
-            lock = f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
-            tx.connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else lock)
-            yield tx
-
-    @contextmanager
-    def snapshot(self) -> Iterator[Transaction]:
-        """On PostgreSQL every query sees the same moment. On SQLite each sees its own."""
-        with self.read() as tx:
-            if not self.file:
-                tx.connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        with self._turn if self.file else nullcontext(), self.read(slow=slow) as tx:
+            if self.file:
+                tx.connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                self._server.take_write_lock(tx.connection)
             yield tx
 
     def starting(self) -> AbstractContextManager[object]:

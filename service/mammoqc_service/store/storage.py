@@ -14,7 +14,7 @@ from mammoqc_service.settings import MB, Settings
 from mammoqc_service.spool import open_spool, put_marker
 from mammoqc_service.spool.folder import disk_errors
 from mammoqc_service.store import clock, properties
-from mammoqc_service.store.counters import Tally
+from mammoqc_service.store.counters import Labels, Tally
 from mammoqc_service.store.database import STEP, Database
 from mammoqc_service.store.migrations import migrate
 from mammoqc_service.store.schema import garbage
@@ -71,6 +71,10 @@ class Storage:
         """Saved later: the database may be the cause, and strangers should not make it write."""
         with self._counting:
             self._unsaved.add("refused", route, cause)
+
+    def unsaved_refusals(self) -> dict[Labels, float]:
+        with self._counting:
+            return {labels: amount for (_, labels), amount in self._unsaved.amounts.items()}
 
     def save_counts(self) -> None:
         with self._counting:

@@ -18,7 +18,7 @@ def migrate(database: Database, revision: str = "head") -> None:
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     try:
-        with database.starting(), database.write() as tx:
+        with database.starting(), database.write(slow=True) as tx:
             current = MigrationContext.configure(tx.connection).get_current_revision()
             if current is not None and current not in known:
                 raise MammoqcError(
