@@ -57,13 +57,12 @@ def restore(settings: Settings, file: Path, *, replace: bool) -> None:
     with _file_errors(), nullcontext(sys.stdin.buffer) if file == STREAM else file.open("rb") as f:
         restored = restoring.restore(settings, f, replace=replace)
     print(f"Restored {restored.images} images, and erased {restored.erased_again} again.")
-    if restored.last_arrival:
-        print(f"Start the roles, and have the PACS send everything since {restored.last_arrival}.")
-    if restored.deliveries_held:
-        print(
-            "Deliveries are held, because the erasures since this backup are unknown. "
-            "Repeat them, then POST /v1/deliveries/retry."
-        )
+    print("Deliveries are held. Start the roles, and then:")
+    since = restored.last_arrival or "the backup"
+    print(f"- Have the PACS send all that it has received or corrected since {since}.")
+    if not restored.erasures_known:
+        print("- Repeat the erasures made since the backup. Their record was lost with the spool.")
+    print("- POST /v1/deliveries/retry")
 
 
 @contextmanager

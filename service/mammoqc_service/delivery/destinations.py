@@ -14,8 +14,8 @@ from mammoqc_service.store.database import Transaction
 _HELD = "held"  # a lease that only an administrator ends
 _HELD_UNTIL = datetime(9000, 1, 1, tzinfo=UTC)
 HELD_REASON = (
-    "deliveries are held after a restore. Repeat the erasures since the backup, "
-    "then POST /v1/deliveries/retry"
+    "deliveries are held after a restore. Once the PACS has sent its images again, "
+    "POST /v1/deliveries/retry"
 )
 
 

@@ -28,7 +28,7 @@ class Restored:
     images: int
     last_arrival: str | None
     erased_again: int
-    deliveries_held: bool  # because the erasures since the backup are unknown
+    erasures_known: bool
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class _Replaced:
     has_images: bool = False
     installation: str | None = None
     erased: frozenset[str] = frozenset()
-    deliveries_held: bool = False
 
 
 def restore(settings: Settings, source: BinaryIO, *, replace: bool) -> Restored:
@@ -71,7 +70,6 @@ def _read_replaced(database: Database) -> _Replaced:
                 tx.scalar(sa.select(images.c.seq).limit(1)) is not None,
                 properties.get(tx, INSTALLATION),
                 frozenset(audit.images_of(tx, "erase")),
-                destinations.are_held(tx),
             )
     return _Replaced()
 
@@ -87,13 +85,11 @@ def _prepare(staged: Database, spool: Spool, replaced: _Replaced, settings: Sett
     erased_again = erasures.repeat(staged, replaced.erased.union(marked or ()))
     _give_up_missing_files(staged, {key for key, _ in spool.listing(f"{installation}-")})
     known = marked is not None or replaced.installation == installation
-    held = replaced.deliveries_held or not known
     with staged.write() as tx:
-        if held:
-            destinations.hold_all(tx, settings.destinations)
+        destinations.hold_all(tx, settings.destinations)  # a name may have been corrected since
         count = tx.scalar(sa.select(sa.func.count()).where(images.c.same_as.is_(None)))
         last = tx.scalar(sa.select(sa.func.max(images.c.received_at)))
-    return Restored(count, last and f"{last:%Y-%m-%d %H:%M} UTC", erased_again, held)
+    return Restored(count, last and f"{last:%Y-%m-%d %H:%M} UTC", erased_again, known)
 
 
 def _give_up_missing_files(staged: Database, present: set[str]) -> None:

@@ -11,10 +11,10 @@ import sqlalchemy as sa
 from mammoqc.errors import MammoqcError
 from mammoqc_service import maintenance
 from mammoqc_service.delivery import administration
-from mammoqc_service.pipeline import erasures
+from mammoqc_service.pipeline import erasures, upkeep
 from mammoqc_service.pipeline.readiness import advisory_checks
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import images, migrations, schema
+from mammoqc_service.store import clock, images, migrations, schema
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database
 from testkit.bench import FAULTY, on_both_databases
@@ -30,6 +30,8 @@ def erase(bench, study):
 
 
 def delivered_studies(bench, archive):
+    with bench.database.write() as tx:
+        administration.retry_all(tx, None)
     bench.deliver()
     return {ds.StudyInstanceUID for ds in archive.received()}
 
@@ -84,22 +86,23 @@ def test_a_restore_repeats_the_erasures_before_anything_is_delivered(
 
 
 @on_both_databases
-def test_deliveries_are_held_while_the_erasures_are_unknown(bench, backup, open_bench, archive):
+def test_deliveries_are_held_until_a_person_has_caught_up(
+    bench, backup, open_bench, archive, capsys
+):
     lose_database(bench)
     shutil.rmtree(bench.storage.settings.data_dir)
-    for _ in range(2):  # the second finds a spool, which still does not know them
-        maintenance.restore(bench.storage.settings, backup, replace=True)
-        restored = open_bench(pacs=archive.address)
-        erasures.reconcile(restored.storage)
-        assert delivered_studies(restored, archive) == set()
-        restored.database.close()
+    maintenance.restore(bench.storage.settings, backup, replace=True)
+    assert "Repeat the erasures" in capsys.readouterr().out
+    restored = open_bench(pacs=archive.address)
+    upkeep.keep_time(restored.storage, clock.Ticker())
+    restored.deliver()
+    assert archive.received() == []
     with pytest.raises(MammoqcError, match="held after a restore"):
         advisory_checks(restored.storage)["deliveries"]()
 
     erase(restored, ERASED)
-    with restored.database.write() as tx:
-        administration.retry_all(tx, None)
     assert delivered_studies(restored, archive) == {KEPT}
+    advisory_checks(restored.storage)["deliveries"]()
 
 
 def test_a_database_that_was_put_back_by_hand_is_made_safe_at_the_start(
@@ -142,8 +145,9 @@ def test_every_row_survives_the_way_to_postgresql_and_back(
     open_bench, archive, hook, postgresql, tmp_path
 ):
     def contents(bench):
-        tables = set(schema.metadata.sorted_tables) - {schema.properties}
-        return {table.name: bench.rows(table) for table in tables}
+        changed = {"properties", "destinations"}
+        tables = schema.metadata.tables.items()
+        return {name: bench.rows(table) for name, table in tables if name not in changed}
 
     first = open_bench(pacs=archive.address, webhooks=hook.url)
     first.add(PatientName="Zoë^Ünal")
