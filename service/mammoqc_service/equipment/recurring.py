@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from mammoqc.result import Result
 from mammoqc_service.equipment.tables import defects
-from mammoqc_service.store import counters
+from mammoqc_service.store import clock, counters
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.schema import images
@@ -29,6 +29,10 @@ def add(tx: Transaction, image: ImageRow, result: Result, max_devices: int) -> N
         site, device = counters.device_labels(tx, image.site, image.device, max_devices)
         shared = {"image": image.seq, "site_label": site, "device_label": device, "seen_at": tx.now}
         tx.run(sa.insert(defects), [{**shared, "kind": k, "place": place} for k, place in places])
+
+
+def redate(tx: Transaction) -> int:
+    return clock.pull_back(tx, defects.c.seen_at)
 
 
 def collect(tx: Transaction) -> Iterator[Metric]:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from mammoqc_service.delivery import destinations, outbox
 from mammoqc_service.drift import watching
+from mammoqc_service.equipment import recurring
 from mammoqc_service.review import ledger
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import clock
@@ -30,6 +31,7 @@ def redate(tx: Transaction, settings: Settings) -> int:
         + outbox.redate(tx, settings.delivery_max_wait_seconds)
         + destinations.redate(tx, settings)
         + watching.redate(tx)
+        + recurring.redate(tx)
     )
 
 
