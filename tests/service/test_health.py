@@ -1,5 +1,6 @@
 """What the probes and the metrics say while a part is there but does not work."""
 
+import select
 import signal
 import socket
 import threading
@@ -94,11 +95,13 @@ def test_callers_who_wait_do_not_fail_the_probes(site, redis):
     [api] = site.start("api", redis_url=redis.url)
     id = api.post(to_bytes(image()), wait=0).json()["id"]
     request = f"GET /v1/images/{id}?wait=600 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
-    with ExitStack() as callers:
-        for _ in range(260):
-            address = "127.0.0.1", api.settings["http_port"]
-            callers.enter_context(socket.create_connection(address)).sendall(request)
-        until(lambda: api.http.get("/v1/images").status_code == 503)
+    address = "127.0.0.1", api.settings["http_port"]
+    with ExitStack() as stack:
+        callers = [stack.enter_context(socket.create_connection(address)) for _ in range(260)]
+        for caller in callers:
+            caller.sendall(request)
+        [refused, *_], _, _ = select.select(callers, [], [], servers.PATIENCE)
+        assert refused.recv(12) == b"HTTP/1.1 503"
         assert api.http.get("/healthz").status_code == 200
         assert "checks" in api.http.get("/readyz").json()
         assert api.metric("refused_total", cause="busy") >= 1
