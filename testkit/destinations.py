@@ -36,6 +36,8 @@ class WebServer:
         outer = self
 
         class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"  # which answers `Expect: 100-continue`
+
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 outer.requests.append(request := Request(self.path, dict(self.headers), body))
@@ -44,10 +46,11 @@ class WebServer:
                 self.send_response(status)
                 for header in {**headers, "Content-Length": len(content)}.items():
                     self.send_header(*header)
+                self.send_header("Connection", "close")
                 self.end_headers()
                 self.wfile.write(content)
 
-            do_GET = do_POST  # noqa: N815
+            do_GET = do_PUT = do_POST  # noqa: N815
 
             def log_message(self, *_):
                 pass

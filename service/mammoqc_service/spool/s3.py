@@ -22,6 +22,10 @@ _CONFIG = Config(
     read_timeout=20,
     retries={"mode": "standard", "total_max_attempts": 2},
     max_pool_connections=32,
+    # By default, uploads over HTTPS are `aws-chunked` with a trailing checksum. Some S3 servers
+    # refuse those, and others store the framing as part of the file.
+    request_checksum_calculation="when_required",
+    response_checksum_validation="when_required",
 )
 
 
