@@ -159,6 +159,8 @@ def test_the_accept_header_chooses(accept, chosen):
     [
         ('Multipart/Related;type=application/dicom;Boundary="frontier"', {}, 200),
         ("multipart/related; boundary=frontier", {}, 200),
+        (RELATED.replace('dicom"', 'dicom; transfer-syntax=1.2.840.10008.1.2.1"'), {}, 200),
+        (RELATED.replace('dicom"', 'dicom+xml; transfer-syntax=1.2.840.10008.1.2.1"'), {}, 415),
         ('multipart/related; type="application/dicom+json"; boundary=frontier', {}, 415),
         ("multipart/form-data; boundary=frontier", {}, 415),
         (RELATED, {"Content-Encoding": "gzip"}, 415),

@@ -106,7 +106,8 @@ async def _store(
 def _boundary(request: Request, service: Components) -> bytes | None:
     """None if the body is a single file."""
     kind, options = parse_options_header(request.headers.get("content-type"))
-    of_files = options.get(b"type", _DICOM.encode()).lower() == _DICOM.encode()
+    part_kind, _ = parse_options_header(options.get(b"type", _DICOM.encode()))
+    of_files = part_kind.lower() == _DICOM.encode()
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise HTTPException(415, "Send the body without a Content-Encoding.")
     if kind == b"multipart/related" and of_files:
@@ -123,7 +124,7 @@ def _boundary(request: Request, service: Components) -> bytes | None:
 
 
 async def _wait_for_room(service: Components) -> None:
-    """Leave the body unread meanwhile, which holds the sender to the workers' pace."""
+    """The body stays unread meanwhile, which slows the sender to the workers' speed."""
     settings = service.storage.settings
 
     def has_room() -> bool:
