@@ -1,17 +1,16 @@
 """The first run: a real service, real films over DICOM, and their results over REST."""
 
-import json
 import os
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 from pydicom import Dataset
 from pynetdicom import AE
 from rich.console import Console
@@ -25,8 +24,6 @@ from mammoqc_cli.samples import CREDIT, samples
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 180
-
-_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # loopback needs no proxy
 
 
 def demonstrate() -> None:
@@ -67,7 +64,8 @@ def _service(folder: Path) -> Iterator[tuple[str, int]]:
             for _ in _patiently("the service to start"):
                 if service.poll() is not None:
                     raise MammoqcError(f"the service stopped:\n{log.read_text()}")
-                with suppress(OSError), _direct.open(f"{url}/readyz", timeout=5):
+                with suppress(httpx.HTTPError):
+                    _get(f"{url}/readyz")
                     break
             yield url, dicom_port
         finally:
@@ -90,11 +88,14 @@ def _send(images: list[Dataset], port: int) -> None:
 
 def _result(url: str, uid: str) -> Result:
     for _ in _patiently("a result"):
-        with _direct.open(f"{url}/v1/images/{uid}", timeout=30) as response:
-            result = Result.model_validate(json.load(response))
+        result = Result.model_validate(_get(f"{url}/v1/images/{uid}").json())
         if result.status != "queued":
             break
     return result
+
+
+def _get(url: str) -> httpx.Response:
+    return httpx.get(url, timeout=30, trust_env=False).raise_for_status()  # with no proxy
 
 
 def _patiently(what: str) -> Iterator[None]:

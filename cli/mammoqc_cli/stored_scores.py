@@ -1,12 +1,11 @@
 """Fetching the scores that a running service has stored."""
 
+import ssl
 from collections.abc import Iterator
 from datetime import datetime
-from http.client import HTTPException
-from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
-from urllib.request import ProxyHandler, Request, build_opener
 
+import httpx
 from pydantic import BaseModel, ValidationError
 
 from mammoqc.errors import MammoqcError
@@ -45,20 +44,29 @@ def fetch_scores(service: str, token: str | None, since: datetime | None) -> Ite
 
 
 def _get(url: str, token: str | None) -> _Page:
-    if token and not token.isprintable():  # or the library's error would repeat it
-        raise MammoqcError("MAMMOQC_TOKEN holds a line break or another control character")
+    if token and not (
+        token.isascii() and token.isprintable()
+    ):  # or the library's error would repeat it
+        raise MammoqcError(
+            "MAMMOQC_TOKEN holds a line break or another character that no token has"
+        )
     try:
         if urlsplit(url).scheme not in ("http", "https"):
             raise MammoqcError("--service takes an address such as http://127.0.0.1:8000")
-        request = Request(url)
-        if token:  # it goes to the service alone: past no redirect, and through no proxy
-            request.add_unredirected_header("Authorization", f"Bearer {token}")
-        with build_opener(ProxyHandler({})).open(request, timeout=TIMEOUT_SECONDS) as response:
-            return _Page.model_validate_json(response.read())
-    except HTTPError as error:
-        advice = ADVICE.get(error.code, "Try again later.")
-        raise MammoqcError(f"the service answered {error.code}. {advice}") from None
+        response = httpx.get(  # the token goes past no redirect, and through no proxy
+            url,
+            headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
+            timeout=TIMEOUT_SECONDS,
+            verify=ssl.create_default_context(),
+            trust_env=False,
+        )
+        if not response.is_success:
+            advice = ADVICE.get(response.status_code, "Try again later.")
+            if response.is_redirect:
+                advice = "Give the address that it redirects to."
+            raise MammoqcError(f"the service answered {response.status_code}. {advice}")
+        return _Page.model_validate_json(response.content)
     except ValidationError:
         raise MammoqcError("what answers at that address is not a mammoqc service") from None
-    except (OSError, HTTPException, ValueError) as error:
-        raise MammoqcError(f"cannot reach the service: {getattr(error, 'reason', error)}") from None
+    except (httpx.RequestError, httpx.InvalidURL, ValueError) as error:
+        raise MammoqcError(f"cannot reach the service: {error}") from None

@@ -1,4 +1,4 @@
-"""Why the service turns an image or a request away."""
+"""Why the service refuses an image or a request."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ Cause = Literal["database", "spool", "disk", "backlog"]
 
 
 class Unavailable(MammoqcError):
-    """A passing state: the sender should keep the image and try again."""
+    """A temporary fault: the sender should keep the image and try again."""
 
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)

@@ -106,7 +106,9 @@ def test_the_statuses():
     assert statuses("C-STORE statuses") == set(stored)
     assert statuses("Failure reasons") == set(Failure)
     assert statuses("Statuses of sub-operations") == set(pulled)
-    assert statuses("Statuses that count as stored") == set(cstore.STORED)
+    patterns = [row[0].replace("x", ".") for row in table("Statuses that count as stored")]
+    listed = re.compile("|".join(patterns)).fullmatch
+    assert {code for code in range(1 << 16) if listed(f"{code:04X}")} == cstore.STORED
 
 
 def test_the_routes_and_statuses_of_stow_rs(service):

@@ -275,6 +275,9 @@ def test_files_arrive_unchanged_however_the_body_is_cut(intake, endings, step):
 def test_a_request_has_only_so_many_parts(intake, monkeypatch):
     monkeypatch.setattr(stow, "MOST_PARTS", 2)
     intake.files = []
-    with closing(Store(intake, ORIGIN, None, b"frontier")) as request, pytest.raises(stow.Endless):
+    with (
+        closing(Store(intake, ORIGIN, None, b"frontier")) as request,
+        pytest.raises(stow.RequestTooLong),
+    ):
         request.write(related(HEADER, HEADER, HEADER))
     assert len(intake.files) == 2

@@ -259,9 +259,11 @@ def test_a_retrieval_that_stalls_is_given_up_and_made_again(pacs, tmp_path):
 
 def test_an_image_that_cannot_be_written_is_not_kept_in_part(pacs, tmp_path, monkeypatch):
     pacs.images, opened = study(1), Path.open
-    with monkeypatch.context() as patch:
-        patch.setattr(arrivals, "LARGEST_BYTES", 10_000)
-        assert "did not arrive" in fetch(pacs, tmp_path).said
+    size = len(pacs.images[0].PixelData)
+    for limit, status in ((size, "status A702"), (size // 3, "no answer")):  # the second aborts
+        with monkeypatch.context() as patch:
+            patch.setattr(arrivals, "LARGEST_BYTES", limit)
+            assert f"did not arrive ({status})" in fetch(pacs, tmp_path).said
 
     def full(path, mode="r", **options):
         if mode == "r+b":

@@ -1,9 +1,9 @@
 """Published weights, fetched once from huggingface.co and checked every time."""
 
 import os
-import urllib.request
+import ssl
 from dataclasses import dataclass
-from http.client import HTTPException
+from itertools import islice
 from pathlib import Path
 
 from mammoqc.bundle import checksum
@@ -26,17 +26,27 @@ class Download:
         path = cache_home() / self.file_name
         if path.exists() and checksum(path) == self.sha256:
             return path
+        import httpx  # only now: it would slow the start of every command
+
+        tls = ssl.create_default_context()  # the system's authorities
         hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
         url = f"{hub}/{self.repository}/resolve/{self.revision}/model.safetensors"
         say(f"Downloading {self.title} ({self.mebibytes} MiB, once) from {url}")
         try:
             with whole(path) as partial:
-                with urllib.request.urlopen(url, timeout=60) as reply, partial.open("wb") as file:
-                    for _ in tracked(range(self.mebibytes), "MiB downloaded", self.mebibytes):
-                        file.write(reply.read(2**20))
+                with (
+                    httpx.stream(
+                        "GET", url, timeout=60, verify=tls, follow_redirects=True
+                    ) as reply,
+                    partial.open("wb") as file,
+                ):
+                    if not reply.is_success:
+                        raise OSError(f"the server answered {reply.status_code}")
+                    chunks = islice(reply.iter_bytes(2**20), self.mebibytes)
+                    file.writelines(tracked(chunks, "MiB downloaded", self.mebibytes))
                 if checksum(partial) != self.sha256:
                     raise MammoqcError(f"the download from {url} fails its checksum")
-        except (OSError, HTTPException) as error:
+        except (OSError, httpx.RequestError, httpx.InvalidURL) as error:
             raise MammoqcError(
                 f"cannot download the weights of {self.title} to {path}: {error}. "
                 + self.without_network

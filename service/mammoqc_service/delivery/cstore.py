@@ -1,14 +1,9 @@
 """Sending by C-STORE, over one association for as long as items are due."""
 
-import socket
-from typing import Any
-
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import AE, evt
-from pynetdicom.association import Association
-from pynetdicom.dimse import DIMSEServiceProvider
 
 from mammoqc_service.delivery import objects
+from mammoqc_service.delivery.objects import SOP_CLASSES
 from mammoqc_service.delivery.transport import (
     CONNECT_SECONDS,
     AbortableSocket,
@@ -16,82 +11,58 @@ from mammoqc_service.delivery.transport import (
     Refused,
     Unreachable,
 )
+from mammoqc_service.dicom.client import Client, Failure, NotAssociated
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import Peer
 
 TRANSFER_SYNTAXES = (ExplicitVRLittleEndian, ImplicitVRLittleEndian)
-STORED = (0x0000, 0xB000, 0xB006, 0xB007, 0x0111)  # success, three warnings, and a duplicate
+_SUCCESS, _DUPLICATE = 0x0000, 0x0111
+_WARNINGS = {0x0001, 0x0107, 0x0116, *range(0xB000, 0xC000)}  # PS3.7 annex C
+STORED = {_SUCCESS, _DUPLICATE, *_WARNINGS}
 _OUT_OF_RESOURCES = range(0xA700, 0xA800)
-
-
-class _Responses(DIMSEServiceProvider):
-    def get_msg(self, block: bool = False) -> Any:
-        """Only the association's own thread does not block. If late, it would drop our response."""
-        return super().get_msg(block) if block else (None, None)
 
 
 class CStore:
     def __init__(self, peer: Peer, settings: Settings, abortable: AbortableSocket) -> None:
-        self._peer, self._abortable = peer, abortable
-        self._tls = (settings.delivery_tls(), peer.host) if settings.pacs_tls else None
-        self._association: Association | None = None
-        self._connected = False
-        ae = self._ae = AE(settings.ae_title)
-        seconds = settings.delivery_timeout_seconds
-        ae.acse_timeout = ae.dimse_timeout = ae.network_timeout = seconds
-        ae.connection_timeout = min(seconds, CONNECT_SECONDS)
-        for sop_class in objects.SOP_CLASSES.values():
-            ae.add_requested_context(sop_class, [*TRANSFER_SYNTAXES])
+        self._abortable, seconds = abortable, settings.delivery_timeout_seconds
+        self._client = Client(
+            settings.ae_title,
+            peer,
+            tls=settings.delivery_tls() if settings.pacs_tls else None,
+            connect_seconds=min(seconds, CONNECT_SECONDS),
+            idle_seconds=seconds,
+            on_connection=abortable.attach,
+        )
+        self._explanations: dict[Failure, str] = {
+            "unknown_host": "its host name cannot be resolved",
+            "no_connection": f"no connection{', or no trusted TLS' if settings.pacs_tls else ''}",
+            "rejected": "it rejected the association: check both AE titles",
+            "no_context": "it accepts none of the SOP classes",
+            "aborted": "the association was aborted",
+        }
 
     def send(self, outgoing: OutgoingItem) -> None:
-        if not (self._association and self._association.is_established):
-            self._association = self._associate()
-        sop_class = objects.SOP_CLASSES[outgoing.item.kind]
-        if sop_class not in (each.abstract_syntax for each in self._association.accepted_contexts):
+        if not self._client.is_associated:
+            self._associate()
+        sop_class = SOP_CLASSES[outgoing.item.kind]
+        if not self._client.accepts(sop_class):
             raise Refused(f"it does not accept {sop_class.name}")
-        ds = objects.build(outgoing)
-        try:
-            status = self._association.send_c_store(ds).get("Status")
-        except RuntimeError:  # the association has ended meanwhile
-            status = None
-        if status is None:
+        if (status := self._client.store(objects.build(outgoing))) is None:
             self._abortable.abort()
-            self._association = None
+            self._client.release()
             raise Unreachable("the association ended without an answer")
         if status not in STORED:
             fault = Unreachable if status in _OUT_OF_RESOURCES else Refused
             raise fault(f"it answered with the status {status:04X}")
 
+    def check(self) -> None:
+        self._associate()
+
     def close(self) -> None:
-        if association := self._association:
-            self._association = None
-            association.release()
+        self._client.release()
 
-    def _associate(self) -> Association:
-        self._connected = False
+    def _associate(self) -> None:
         try:
-            association = self._ae.associate(
-                self._peer.host,
-                self._peer.port,
-                ae_title=self._peer.title,
-                tls_args=self._tls,
-                evt_handlers=[(evt.EVT_CONN_OPEN, self._on_connection)],
-            )
-        except OSError:
-            raise Unreachable("its host name cannot be resolved") from None
-        if association.is_established:
-            return association
-        if not self._connected:
-            raise Unreachable(f"no connection{', or no trusted TLS' if self._tls else ''}")
-        if association.is_rejected:
-            raise Unreachable("it rejected the association: check both AE titles")
-        if association.rejected_contexts:
-            raise Unreachable("it accepts none of the SOP classes")
-        raise Unreachable("the association was aborted")
-
-    def _on_connection(self, event: evt.Event) -> None:
-        self._connected = True
-        event.assoc.dimse = _Responses(event.assoc)
-        if (transport := event.assoc.dul.socket) and transport.socket:
-            self._abortable.attach(transport.socket)
-            transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._client.associate([(one, TRANSFER_SYNTAXES) for one in SOP_CLASSES.values()])
+        except NotAssociated as error:
+            raise Unreachable(self._explanations[error.failure]) from None

@@ -61,13 +61,18 @@ def next_due(tx: Transaction, destination: str) -> Item | None:
     earlier = outbox.alias()
     held_back = sa.exists().where(
         earlier.c.topic == outbox.c.topic,
-        # The sums keep the planners to the topic's index.
+        # Adding nothing keeps the query planner on the topic's index.
         earlier.c.destination + "" == outbox.c.destination,
         earlier.c.seq + 0 < outbox.c.seq,
         earlier.c.due_at.is_not(None),
     )
     due = sa.select(outbox).where(outbox.c.destination == destination, outbox.c.due_at <= tx.now)
     return tx.row(Item, due.where(~held_back).order_by(outbox.c.due_at, outbox.c.seq).limit(1))
+
+
+def any_waiting(tx: Transaction, destination: str) -> bool:
+    query = sa.select(outbox.c.seq).where(outbox.c.destination == destination, WAITING)
+    return tx.scalar(query.limit(1)) is not None
 
 
 def postpone(tx: Transaction, item: Item, seconds: float, error: str) -> None:
@@ -77,7 +82,7 @@ def postpone(tx: Transaction, item: Item, seconds: float, error: str) -> None:
 
 
 def settle(tx: Transaction, which: sa.ColumnElement[bool], state: State, **more: object) -> int:
-    """End the items' wait, and drop the patient data that they held."""
+    """Give the items their final state, and delete the patient data in them."""
     ended = tx.run(
         sa.update(outbox)
         .where(which)

@@ -1,6 +1,6 @@
-"""The patient's details, which an object needs if it is to join her study in an archive.
+"""The patient's details, which an archive needs to file an object in her study.
 
-They are taken only from images that an archive is to hear of, and dropped as soon as the image's
+They are taken only from images whose results go to an archive, and dropped as soon as the image's
 file has gone and no delivery can need them. Each value is kept as the bytes that came in, written
 as Latin-1 text, so that it goes back unchanged whatever its character set.
 """
@@ -53,7 +53,7 @@ def key(ds: Dataset, study_instance_uid: str) -> str:
 
 
 def forget(tx: Transaction, seqs: Collection[int]) -> None:
-    """Drop the details of those of these images that have no more use for them."""
+    """Delete these images' patient details, where nothing needs them any more."""
     in_study = studies.c.study_instance_uid == images.c.study_instance_uid
     awaited = sa.exists().where(
         outbox.c.study == studies.c.seq,

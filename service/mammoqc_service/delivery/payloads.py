@@ -59,7 +59,7 @@ class StudyEvent(BaseModel):
 
 
 def image_ids(kind: str, payload: str) -> list[str]:
-    """The images that an item tells of."""
+    """The images that an item is about."""
     if kind == "image":
         return [ImageEvent.model_validate_json(payload).data.id]
     if kind == "study":

@@ -86,9 +86,9 @@ def shows_a_fault(result: Result) -> bool:
 
 
 class _PatientPlan:
-    """The objects for one patient's images, so that a reused study UID mixes up no two.
+    """The objects for one patient's images, since two patients can share a study UID.
 
-    The study's other `members` may be hers too, so it passes only if they all do.
+    The study's other `members` may be hers too, so the outcome is a pass only if all pass.
     """
 
     def __init__(

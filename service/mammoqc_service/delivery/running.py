@@ -12,7 +12,7 @@ _GRACE_SECONDS = 2  # after `stop`, for the attempts that are under way
 
 def keep_delivering(storage: Storage, stop: threading.Event) -> None:
     senders = [Sender(name, storage, stop) for name in storage.settings.destinations]
-    threads = [repeating.start(sender.deliver_due, stop, "delivery_failed") for sender in senders]
+    threads = [repeating.start(sender.step, stop, "delivery_failed") for sender in senders]
     stop.wait()
     _join(threads, _GRACE_SECONDS)
     for sender in senders:

@@ -7,7 +7,9 @@ then has the same UID.
 
 import random
 import threading
+import time
 import uuid
+from contextlib import closing
 from functools import cached_property
 
 import sqlalchemy as sa
@@ -31,6 +33,7 @@ from mammoqc_service.store.storage import Storage
 
 Fault = Refused | Unreachable
 _ROWS = tables.outbox
+CHECK_SECONDS = 60
 
 
 class Sender:
@@ -38,12 +41,15 @@ class Sender:
         self.name, self.abortable, self._stop = name, AbortableSocket(), stop
         self._database, self._settings = storage.database, storage.settings
         self._lease, self._registered = uuid.uuid4().hex, False
+        self._lease_seconds = self._settings.delivery_timeout_seconds + self._settings.lease_seconds
+        self._next_check = 0.0
+
+    def step(self) -> None:
+        self.deliver_due()
+        self.check_if_due()
 
     def deliver_due(self) -> None:
-        if not self._registered:
-            with self._database.write() as tx:
-                destinations.register(tx, self.name)
-            self._registered = True
+        self._register()
         with self._database.read() as tx:
             state = destinations.get(tx, self.name)
             free = state.due_at <= tx.now or state.lease == self._lease
@@ -59,8 +65,40 @@ class Sender:
             with self.abortable.limited(self._settings.delivery_timeout_seconds):
                 transport.close()
 
+    def check_if_due(self) -> None:
+        """Find out whether the destination is up, while no delivery would show it."""
+        if time.monotonic() < self._next_check:
+            return
+        self._register()
+        transport, seconds = self._transport, self._settings.delivery_timeout_seconds
+        self._next_check = time.monotonic() + CHECK_SECONDS
+        with self._database.write() as tx:
+            failures = destinations.get(tx, self.name).failures
+            if failures and outbox.any_waiting(tx, self.name):
+                return  # the next attempt will tell
+            if not destinations.hold(tx, self.name, self._lease, self._lease_seconds):
+                return
+        error = None
+        try:
+            with self.abortable.limited(seconds), closing(transport):
+                transport.check()
+        except Unreachable as fault:
+            error = str(fault)
+        with self._database.write() as tx:
+            destinations.note(tx, self.name, failures=1 if error else 0, error=error)
+            destinations.release(tx, self.name, self._lease)
+        if error and not failures:
+            logs.warning("destination_down", destination=self.name, error=error)
+
+    def _register(self) -> None:
+        if not self._registered:
+            with self._database.write() as tx:
+                destinations.register(tx, self.name)
+            self._registered = True
+
     @cached_property
     def _transport(self) -> Transport:
+        """Imported on first use: an archive's transport loads highdicom, which is large."""
         settings = self._settings
         if self.name == PACS and settings.pacs:
             from mammoqc_service.delivery.cstore import CStore
@@ -77,8 +115,7 @@ class Sender:
 
     def _take(self, tx: Transaction) -> OutgoingItem | None:
         item = None if self._stop.is_set() else outbox.next_due(tx, self.name)
-        seconds = self._settings.delivery_timeout_seconds + self._settings.lease_seconds
-        if item is None or not destinations.hold(tx, self.name, self._lease, seconds):
+        if item is None or not destinations.hold(tx, self.name, self._lease, self._lease_seconds):
             destinations.release(tx, self.name, self._lease)
             return None
         predecessor = outbox.latest(tx, self.name, item.topic, "delivered")
@@ -97,7 +134,7 @@ class Sender:
         return None
 
     def _note_and_take(self, outgoing: OutgoingItem, fault: Fault | None) -> OutgoingItem | None:
-        """Outlasts a fault of the database, or what was just delivered would be sent again."""
+        """Retries while the database is away, or what was just delivered would be sent again."""
         item = outgoing.item
         facts = {"destination": self.name, "kind": item.kind, "delivery": item.seq}
         if fault:
@@ -135,7 +172,7 @@ class Sender:
             destinations.note(tx, self.name, failures=0, error=None)
             return
         state = destinations.get(tx, self.name)
-        # An item that fails again though others got through must not keep them waiting.
+        # If others were delivered since, this item alone must not lengthen the backoff.
         overtaken = item.attempts and state.delivered_at and state.delivered_at > item.created_at
         failures = max(state.failures, 1) if overtaken else state.failures + 1
         destinations.note(tx, self.name, failures=failures, error=str(fault))
@@ -147,7 +184,7 @@ def backoff(failures: int, longest: float) -> float:
 
 
 def _write_image_event(tx: Transaction, item: Item) -> str:
-    """Left until now, so that it costs the worker nothing."""
+    """Made just before it is sent, so that it costs the worker no time."""
     assert item.image is not None
     result = next(r for r in images.revisions(tx, item.image) if r.revision == item.revision)
     event = payloads.ImageEvent(timestamp=item.created_at, data=result).model_dump_json()

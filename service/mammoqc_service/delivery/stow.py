@@ -1,18 +1,23 @@
 """Sending by STOW-RS, one object a request."""
 
+import re
 import uuid
 from io import BytesIO
 
 from mammoqc_service.delivery import objects
-from mammoqc_service.delivery.posting import Poster
+from mammoqc_service.delivery.posting import HttpEndpoint, require_success
 from mammoqc_service.delivery.transport import AbortableSocket, OutgoingItem, Refused, Unreachable
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import Endpoint
 
+ALREADY_STORED = (0x0111, 0xB00E)  # the standard's Failure Reason for a duplicate, and Azure's
+_FAILURE_REASON = re.compile(rb'00081197.{0,200}?[\[>]\s*"?(\d{1,5})', re.DOTALL)
+_GATEWAY_ERRORS = (502, 503, 504)
+
 
 class Stow:
     def __init__(self, endpoint: Endpoint, settings: Settings, abortable: AbortableSocket) -> None:
-        self._poster = Poster(endpoint, settings, abortable)
+        self._endpoint = HttpEndpoint(endpoint, settings, abortable)
         self._path = endpoint.url.path.rstrip("/").removesuffix("/studies") + "/studies"
         self._headers = {"Accept": "application/dicom+json"}
         if token := settings.stow_token:
@@ -25,13 +30,23 @@ class Stow:
         body.write(f"\r\n--{boundary}--\r\n".encode())
         media_type = f'multipart/related; type="application/dicom"; boundary={boundary}'
         headers = {**self._headers, "Content-Type": media_type}
-        status, answer = self._poster.post(self._path, body.getvalue(), headers)
-        # By their tags, which the JSON and the XML form of the answer share.
+        status, answer = self._endpoint.request("POST", self._path, body.getvalue(), headers)
+        # Attributes are found by their tags, which the JSON and the XML form of the answer share.
         stored, failed = b"00081199" in answer, b"00081197" in answer
+        reason = int(found[1]) if (found := _FAILURE_REASON.search(answer)) else None
+        if reason in ALREADY_STORED and status in (200, 202, 409):
+            return
+        require_success(status)
         if failed or (status == 202 and not stored):
             raise Refused(f"it answered {status}, and did not store the object")
         if answer.strip() and not stored:  # such as a proxy's page for logging in
             raise Unreachable(f"it answered {status}, but not as STOW-RS does")
+
+    def check(self) -> None:
+        """OPTIONS changes nothing. Many servers refuse it, which also shows that they are up."""
+        status, _ = self._endpoint.request("OPTIONS", self._path, b"", self._headers)
+        if status in _GATEWAY_ERRORS:
+            raise Unreachable(f"it answered {status}")
 
     def close(self) -> None:
         """No connection stays open."""

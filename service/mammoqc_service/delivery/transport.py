@@ -14,11 +14,11 @@ CONNECT_SECONDS = 10
 
 
 class Refused(MammoqcError):
-    """The destination did not take this item, and may take others. The text is ours alone."""
+    """The destination did not take this item, and may take others. The text quotes nothing."""
 
 
 class Unreachable(MammoqcError):
-    """The destination takes nothing at present. The text is ours alone."""
+    """The destination takes nothing at present. The text quotes nothing."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class OutgoingItem:
 
 
 class AbortableSocket:
-    """A transport's connection, which another thread can cut. No peer can then keep it waiting."""
+    """A transport's socket, which another thread can shut down to end a wait for the peer."""
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
@@ -61,5 +61,8 @@ class AbortableSocket:
 class Transport(Protocol):
     def send(self, outgoing: OutgoingItem) -> None:
         """Return once the destination has it, or raise Refused or Unreachable."""
+
+    def check(self) -> None:
+        """Raise Unreachable if the destination is down. Nothing is stored there."""
 
     def close(self) -> None: ...

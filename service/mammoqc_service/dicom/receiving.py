@@ -1,91 +1,82 @@
-"""Data sets go to disk as they arrive, undecoded, and never lie whole in memory."""
+"""Data sets go to a file as they arrive, undecoded, and are never whole in memory."""
 
 import queue
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from io import BytesIO
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar, cast
 
-from pydicom.dataset import FileMetaDataset
-from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
+from pydicom.dataset import Dataset
+from pynetdicom import evt
 from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_messages import C_STORE_RQ, DIMSEMessage
-from pynetdicom.dsutils import encode_file_meta
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.dsutils import create_file_meta, encode_file_meta
 from pynetdicom.pdu_primitives import P_DATA
 
 from mammoqc_service.errors import TooLarge, Unavailable
-from mammoqc_service.pipeline.intake import Incoming
-from mammoqc_service.runtime import logs
-from mammoqc_service.settings import MB
-from mammoqc_service.store.storage import Storage
 
+SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 _COMMAND_BYTES = 1 << 16
 _MOST_UNANSWERED = 16
 _INVALID_PDU = "Evt19"  # the state machine answers it with an A-ABORT
 
 
-class DataSet(BytesIO):
-    """Stands in for pynetdicom's buffer. After a refusal it drops what still comes."""
+class Writable(Protocol):
+    def write(self, data: bytes) -> None:
+        """May raise Unavailable or TooLarge. The rest of the data set is then dropped."""
 
-    def __init__(self, assoc: Association, message: DIMSEMessage, storage: Storage) -> None:
-        super().__init__()
-        self._assoc, self._message, self._storage = assoc, message, storage
-        self._incoming: Incoming | None = None
-        self._refusal: Unavailable | TooLarge | None = None
-        self._size = 0
+    def close(self) -> None:
+        """Called once the request is answered or abandoned."""
 
-    def write(self, data: Any) -> int:
-        self._size += len(data)
-        if self._size > 2 * self._storage.settings.max_image_mb * MB:
-            raise TooLarge("the data set does not end")
-        if self._refusal is None:
-            try:
-                self._open().write(data)
-            except (Unavailable, TooLarge) as refusal:
-                self._refusal = refusal
-                self.discard()
-        return len(data)
 
-    def received(self) -> Incoming:
-        if self._refusal:
-            raise self._refusal
-        return self._open()
+File = TypeVar("File", bound=Writable)
 
-    def discard(self) -> None:
-        if self._incoming:
-            self._incoming.close()
-            self._incoming = None
 
-    def _open(self) -> Incoming:
-        if self._incoming is None:
-            start = bytes(128) + b"DICM" + encode_file_meta(self._file_meta())
-            self._incoming = Incoming(self._storage)
-            self._incoming.write(start)
-        return self._incoming
+@dataclass(frozen=True)
+class Caller:
+    title: str
+    address: str | None
 
-    def _file_meta(self) -> FileMetaDataset:
-        if not isinstance(self._message, C_STORE_RQ):
-            raise ValueError("a data set came without a C-STORE request")
-        contexts = {context.context_id: context for context in self._assoc.accepted_contexts}
-        meta = FileMetaDataset()
-        meta.MediaStorageSOPClassUID = self._message.command_set.AffectedSOPClassUID
-        meta.MediaStorageSOPInstanceUID = self._message.command_set.AffectedSOPInstanceUID
-        meta.TransferSyntaxUID = contexts[self._message.context_id].transfer_syntax[0]
-        meta.ImplementationClassUID = PYNETDICOM_IMPLEMENTATION_UID
-        return meta
+
+@dataclass(frozen=True)
+class Status:
+    code: int
+    comment: str | None = None
+
+
+class Store(Protocol[File]):
+    """Where the instances of C-STORE requests go."""
+
+    @property
+    def largest_bytes(self) -> int:
+        """An association is aborted if a data set goes on for twice as long."""
+
+    def open(self) -> File: ...
+
+    def store(self, received: Callable[[], File], caller: Caller) -> Status:
+        """`received` returns the whole file, or raises what opening or writing it raised."""
+
+    def aborted(self, error: Exception) -> None:
+        """The peer broke the protocol. The error's text can quote what it sent."""
 
 
 class Receiver(DIMSEServiceProvider):
-    def __init__(self, assoc: Association, storage: Storage) -> None:
+    """Replaces an association's own message handling. Without a `store`, it takes no instances."""
+
+    def __init__(self, assoc: Association, store: Store[Any] | None) -> None:
         super().__init__(assoc)
-        self._storage = storage
-        self.unanswered: list[DataSet] = []
-        self._broken = False
+        self._store, self._broken = store, False
+        self.unanswered: list[_DataSet[Any]] = []
+        assoc.dimse = self
+        assoc.bind(evt.EVT_C_STORE, self._on_store)
 
     @property
     def within_data_set(self) -> bool:
-        return not self._broken and isinstance(getattr(self.message, "data_set", None), DataSet)
+        return not self._broken and isinstance(getattr(self.message, "data_set", None), _DataSet)
 
     def receive_primitive(self, primitive: P_DATA) -> None:
         if not self._broken:
@@ -101,38 +92,138 @@ class Receiver(DIMSEServiceProvider):
             self.message.data_set.write(data)
 
     def get_msg(self, block: bool = False) -> Any:
-        """Naps, where pynetdicom would ask a thousand times a second."""
+        """Waits briefly, where pynetdicom would ask a thousand times a second."""
         try:
             return self.msg_queue.get(timeout=0.02)
         except queue.Empty:
             return None, None
 
-    def forget(self, data_set: DataSet) -> None:
-        data_set.discard()
-        self.unanswered.remove(data_set)
+    def discard_unanswered(self) -> None:
+        for data_set in self.unanswered:
+            data_set.discard()
+
+    def _on_store(self, event: evt.Event) -> Dataset:
+        data_set, peer = cast(C_STORE, event.request).DataSet, event.assoc.remote
+        status = Status(CANNOT_UNDERSTAND, "the request has no data set")
+        if self._store and isinstance(data_set, _DataSet):
+            caller = Caller(peer["ae_title"], peer["address"])
+            try:
+                status = self._store.store(data_set.received, caller)
+            finally:
+                data_set.discard()
+                self.unanswered.remove(data_set)
+        response = Dataset()
+        response.Status = status.code
+        if status.comment:
+            response.ErrorComment = status.comment[:64]
+        return response
 
     @contextmanager
     def _aborting(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            logs.warning("association_aborted", error=type(error).__name__)
-            self._storage.count_refusal("dicom", "protocol")
+            if self._store:
+                self._store.aborted(error)
             self._broken = True
-            self.dul.event_queue.put(_INVALID_PDU)
+            if self.assoc.is_acceptor:
+                self.dul.event_queue.put(_INVALID_PDU)
+            else:
+                self.msg_queue.put((None, None))  # the request then gets no answer, and aborts
 
     def _receive(self, item: tuple[int, bytes]) -> None:
         if self.message is None:
             self.message = DIMSEMessage()
-        message = self.message
-        is_command = item[1][0] & 1
-        if not is_command and not isinstance(message.data_set, DataSet):
-            message.data_set = DataSet(self.assoc, message, self._storage)
-            self.unanswered.append(message.data_set)
-        if max(len(self.unanswered), self.msg_queue.qsize()) > _MOST_UNANSWERED:
+        message, is_command = self.message, item[1][0] & 1
+        if not is_command and not isinstance(message.data_set, _DataSet):
+            if self._store and isinstance(message, C_STORE_RQ):
+                message.data_set = _DataSet(self._store, self._file_start(message))
+                self.unanswered.append(message.data_set)
+            elif self.assoc.is_acceptor or isinstance(message, C_STORE_RQ):
+                raise ValueError("a data set came that nothing here takes")
+        requests = self.msg_queue.qsize() if self.assoc.is_acceptor else 0  # else: responses
+        if max(len(self.unanswered), requests) > _MOST_UNANSWERED:
             raise ValueError("requests come without waiting for their answers")
         if is_command and message.encoded_command_set.tell() + len(item[1]) > _COMMAND_BYTES:
             raise ValueError("the command is too long")
         single = P_DATA()
         single.presentation_data_value_list.append(item)
         super().receive_primitive(single)
+
+    def _file_start(self, message: DIMSEMessage) -> bytes:
+        contexts = {context.context_id: context for context in self.assoc.accepted_contexts}
+        meta = create_file_meta(
+            sop_class_uid=message.command_set.AffectedSOPClassUID,
+            sop_instance_uid=message.command_set.AffectedSOPInstanceUID,
+            transfer_syntax=contexts[message.context_id].transfer_syntax[0],
+        )
+        return bytes(128) + b"DICM" + encode_file_meta(meta)
+
+
+class ResponseReceiver(Receiver):
+    """For an association that we requested. It waits for responses until the peer is idle.
+
+    `last_activity` gives the monotonic time of other signs of work, such as instances arriving.
+    """
+
+    def __init__(
+        self,
+        assoc: Association,
+        store: Store[Any] | None,
+        idle_seconds: float,
+        last_activity: Callable[[], float],
+    ) -> None:
+        super().__init__(assoc, store)
+        self._idle_seconds, self._last_activity = idle_seconds, last_activity
+
+    def get_msg(self, block: bool = False) -> Any:
+        # Only the association's own thread asks without blocking. It should pause during a
+        # request, but it can wake late, and would then take a response and drop it.
+        asked_at = time.monotonic()
+        while (
+            block and time.monotonic() - max(asked_at, self._last_activity()) < self._idle_seconds
+        ):
+            with suppress(queue.Empty):
+                return self.msg_queue.get(timeout=0.2)
+        return None, None
+
+
+class _DataSet(BytesIO, Generic[File]):
+    """Replaces pynetdicom's buffer, and writes to a file of the store."""
+
+    def __init__(self, store: Store[File], start: bytes) -> None:
+        super().__init__()
+        self._store, self._size = store, 0
+        self._file: File | None = None
+        self._refusal: Unavailable | TooLarge | None = None
+        with self._noting_refusal():
+            self._file = store.open()
+            self._file.write(start)
+
+    def write(self, data: Any) -> int:
+        self._size += len(data)
+        if self._size > 2 * self._store.largest_bytes:
+            raise TooLarge("the data set does not end")
+        if self._file:
+            with self._noting_refusal():
+                self._file.write(data)
+        return len(data)
+
+    def received(self) -> File:
+        if self._refusal:
+            raise self._refusal
+        assert self._file is not None
+        return self._file
+
+    def discard(self) -> None:
+        if file := self._file:
+            self._file = None
+            file.close()
+
+    @contextmanager
+    def _noting_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except (Unavailable, TooLarge) as refusal:
+            self._refusal = refusal
+            self.discard()

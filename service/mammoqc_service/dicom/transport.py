@@ -16,7 +16,7 @@ from mammoqc_service.dicom.receiving import Receiver
 from mammoqc_service.runtime.network import GREETING_SECONDS
 
 MAX_PDU_BYTES = 1 << 20
-_NAP_MILLISECONDS = 100
+_POLL_MILLISECONDS = 100
 _DIVERT_SECONDS = 0.05
 _PDU_HEAD = struct.Struct(">BxL")  # type and length
 _ITEM_HEAD = struct.Struct(">LxB")  # length and message control header
@@ -43,7 +43,7 @@ class BoundedSocket(AssociationSocket):
             return False
         if isinstance(self._connection, ssl.SSLSocket) and self._connection.pending():
             return True
-        woken = dict(self._poll.poll(_NAP_MILLISECONDS if self.event_queue.empty() else 0))
+        woken = dict(self._poll.poll(_POLL_MILLISECONDS if self.event_queue.empty() else 0))
         if woken.pop(self._outgoing.wake_reader.fileno(), None):
             self._outgoing.wake_reader.recv(4096)
         return bool(woken)

@@ -23,7 +23,7 @@ def distance(signal: str, before: Moments, after: Moments) -> float:
     gap = np.subtract(after.mean, before.mean)
     old, new = _covariance(signal, before), _covariance(signal, after)
     pooled = (before.count * old + after.count * new) / total
-    # A few implants among the recent studies fool the first, and small sets fool the second.
+    # The first is too small if a few recent studies have implants, the second for small sets.
     errors = pooled * (1 / before.count + 1 / after.count), old / before.count + new / after.count
     t2 = min(float(gap @ np.linalg.solve(error, gap)) for error in errors)
     freedom = total - size - 1
@@ -44,6 +44,6 @@ def _covariance(signal: str, moments: Moments) -> Floats:
 
 
 def _as_normal(f: float, top: int, bottom: int) -> float:
-    """Paulson's approximation to the F distribution, which errs towards silence in the tail."""
+    """Paulson's approximation to the F distribution, which understates distances in the tail."""
     a, b, root = 2 / (9 * top), 2 / (9 * bottom), math.cbrt(f)
     return ((1 - b) * root - (1 - a)) / math.sqrt(a + b * root**2)

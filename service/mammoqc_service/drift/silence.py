@@ -1,4 +1,4 @@
-"""Whether a device has been quiet for longer than is its habit. Days are ordinals, in UTC."""
+"""Whether a device has sent nothing for longer than usual. Days are ordinals, in UTC."""
 
 import math
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 REMEMBERED_DAYS = 182
-LEAST_DAYS = 3  # a device that sent on fewer has no habit: it may be another hospital's
+LEAST_DAYS = 3  # with fewer days there is no pattern: it may be another hospital's device
 
 
 def remember(days: Sequence[int], day: int) -> list[int]:

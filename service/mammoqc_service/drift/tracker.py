@@ -121,7 +121,7 @@ class Tracker:
         self.window.append(StudySignals([sample]))
 
     def accept(self) -> None:
-        """Learn the normal afresh. The window goes too, for it may reach back before the change."""
+        """Start a new baseline. The window is cleared too, as it may begin before the change."""
         self.baseline.moments, self.window = {}, []
         self.finding = Finding(model=self.finding.model, calibrated=self.finding.calibrated)
 
@@ -166,7 +166,7 @@ class Tracker:
         return reduce(add, filter(None, parts)) if any(parts) else None
 
     def _retire(self, count: int) -> None:
-        """Take the oldest studies out of the window. A shifted device teaches nothing."""
+        """Take the oldest studies out of the window. A shifted device's baseline stays as it is."""
         keys = {key for study in self.window[:count] for key in study.signals}
         for key in () if self.finding.shifted else keys:
             known = self.baseline.moments.get(key)

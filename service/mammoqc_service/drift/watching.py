@@ -1,6 +1,6 @@
 """Passing the waiting samples through their devices' trackers.
 
-The arithmetic holds no lock. Its outcome is saved only if the samples still wait, so each
+No lock is held while computing. Its outcome is saved only if the samples still wait, so each
 counts once however many processes watch.
 """
 
@@ -25,7 +25,7 @@ from mammoqc_service.store.schema import images
 from mammoqc_service.store.storage import Storage
 
 _BATCH = 200
-_MOST_BATCHES = 10  # in a round, for the rest of upkeep waits too
+_MOST_BATCHES = 10  # in a round, so that the rest of upkeep gets its turn
 _VISIT = timedelta(days=30)
 _FACTS = images.c.site, images.c.device, images.c.study_instance_uid, images.c.received_at
 _SAMPLES = sa.select(samples, *_FACTS).join(images).order_by(samples.c.seq)
@@ -140,7 +140,7 @@ def _enrol(tx: Transaction, id: str, first: SampleRow, room: int) -> DeviceRow |
 
 
 def _visitor(tx: Transaction) -> str | None:
-    """A device that came briefly and long ago, as with another hospital's earlier images."""
+    """A device that sent on few days and long ago, as with another hospital's earlier images."""
     gone = sa.select(watched.c.id, watched.c.days).where(watched.c.last_seen < tx.now - _VISIT)
     rows = tx.run(gone.order_by(watched.c.last_seen)).all()
     return next((row.id for row in rows if len(json.loads(row.days)) < silence.LEAST_DAYS), None)

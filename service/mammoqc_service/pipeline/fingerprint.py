@@ -103,7 +103,7 @@ def _little_endian(element: RawDataElement) -> bytes:
 
 
 def _after_file_meta(file: BinaryIO) -> int:
-    """Move past what depends on the route that the file took."""
+    """Skip the file meta, which depends on the route that the file took."""
     file.seek(128)
     head = file.read(16)
     return file.seek(144 + int.from_bytes(head[12:], "little") if head[:12] == _FILE_META else 0)

@@ -1,4 +1,4 @@
-"""The one way in, for every route: a file and a row, both durable, and only then an answer."""
+"""Storing an image, for every route. It is acknowledged once its file and row are durable."""
 
 import os
 import tempfile
@@ -86,7 +86,7 @@ class Intake:
         self._parsing = threading.Semaphore(4)  # caps the memory that headers take
 
     def accept(self, incoming: Incoming, origin: Origin) -> int:
-        """Give the image's number once it is durable, or raise Unavailable."""
+        """Return the image's number once it is durable, or raise Unavailable."""
         path = incoming.complete()
         with self.storage.database.read() as tx:
             today, sweep = clock.trusted(tx).date(), orphans.last_sweep(tx)
@@ -100,7 +100,7 @@ class Intake:
             noted = details.note(
                 read, dicom.dataset, origin.route, origin.priority, self._settings, today
             )
-            del dicom  # or its memory would escape the cap
+            del dicom  # free its memory before the semaphore is released
 
         with self.storage.database.read() as tx:
             known, skip, now = _find(tx, prints), _skip(tx, read), tx.now
@@ -146,7 +146,7 @@ class Intake:
     def _spool(self, path: Path, priority: Priority) -> str:
         with self.storage.database.read() as tx:
             self.check_backlog(tx, priority)
-        self.storage.check_spool()  # a bare mount point would take the file, and hide it later
+        self.storage.check_spool()  # a file in an unmounted folder would be hidden later
         key = self.storage.new_key()
         self.storage.spool.put(key, path)
         return key

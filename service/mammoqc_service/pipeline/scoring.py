@@ -18,11 +18,11 @@ from mammoqc_service.store.results import Pictures
 
 
 class ModelBroken(MammoqcError):
-    """It fails on every image, as after a CUDA error. No image is to blame."""
+    """The model fails on every image, as after a CUDA error. No image caused it."""
 
 
 def score(model: Model, mammograms: Sequence[Mammogram]) -> list[ScoredImage]:
-    """An image on which the model raises fails alone."""
+    """If the model raises on one image, the others are still scored."""
     started = time.monotonic()
     try:
         assessments = model.assess(mammograms)
@@ -52,7 +52,7 @@ def _with_pictures(mammogram: Mammogram, assessment: Assessment, seconds: float)
     if assessment.result.status != "scored":
         return ScoredImage(assessment.result)
     pose = mammogram.pose
-    stored = pose.undo(mammogram.pixels)  # so that a turned or resized image is another one
+    stored = pose.undo(mammogram.pixels)  # so that a turned or resized image gets another digest
     digest = hashlib.sha256(f"{pose.rows}x{pose.columns}".encode() + stored.tobytes())
     rebuilt = assessment.reconstruction
     pictures = Pictures(

@@ -49,7 +49,7 @@ def keep_up(storage: Storage, stop: threading.Event) -> None:
 
 
 def keep_tidy(storage: Storage, stop: threading.Event) -> None:
-    """A worker's share: it may have a folder of its own, for the files that it fetches."""
+    """A worker's upkeep: it may have its own folder for the files that it fetches."""
     partial_files = PartialFiles()
     while not stop.wait(_ROUND_SECONDS):
         with suppress(OSError):
@@ -76,7 +76,7 @@ def expire(storage: Storage) -> None:
 
 
 def make_room(storage: Storage) -> None:
-    """Scored files go early rather than have new images refused.
+    """Delete scored files early, so that new images need not be refused.
 
     They are deleted before that is written down, which a full disk would prevent.
     """

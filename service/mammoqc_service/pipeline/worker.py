@@ -1,7 +1,7 @@
 """The scoring loop, the same under `serve` and under Celery.
 
 The loop claims jobs and saves results. Each job has a thread, which takes its file through a
-decoder process and then to the model. So no image waits for a neighbour that hangs its decoder.
+decoder process and then to the model. So an image that hangs its decoder delays no other.
 """
 
 import ctypes
@@ -36,7 +36,7 @@ from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.jobs import Job
 from mammoqc_service.store.storage import Storage
 
-POLL_SECONDS = 2  # finds the work of which no message came, and leases that ran out
+POLL_SECONDS = 2  # finds jobs whose message was lost, and expired leases
 _RETRY_SECONDS = 2
 _WORTH_RETRYING = {"decoder_crashed", "decoder_timeout", "unreadable_file"}
 
@@ -46,7 +46,7 @@ class Worker:
         self._settings, self._stop = settings, stop
         cv2.setNumThreads(1)  # each image has its own thread already
         cpus = max(usable_cpus() // settings.workers, 1)
-        decoders = settings.decoders or max(cpus, 2)  # one that hangs leaves another
+        decoders = settings.decoders or max(cpus, 2)  # so that one is left if another hangs
         self._decoders = DecoderPool(decoders, timeout=settings.decode_seconds)
         self._free_decoders = threading.Semaphore(decoders)
         # No job is claimed before a decoder has started: a kill meanwhile would count against it.
@@ -57,7 +57,7 @@ class Worker:
             threads=settings.threads or cpus,
             rules=settings.rules,
         )
-        scoring.self_test(self.model)  # a GPU's libraries can be found missing only now
+        scoring.self_test(self.model)  # missing GPU libraries show only when the model runs
         with suppress(AttributeError):  # glibc would keep the 120 MB that loading has freed
             ctypes.CDLL(None).malloc_trim(0)
         self.storage = Storage(settings)
@@ -74,7 +74,7 @@ class Worker:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Keep the leases and the sign of life. Leaving waits for the images in hand."""
+        """Renew the leases and the heartbeat. On exit, wait for the claimed images."""
         with self.storage.database.write() as tx:
             workers.publish(tx, self.model.id, self.model.bundle.manifest.calibration)
         self._report()
@@ -112,7 +112,7 @@ class Worker:
                 self._give_up(blameless=isinstance(error, MammoqcError))
 
     def _claim(self) -> bool:
-        """Fill up. True while there are jobs in hand."""
+        """Claim jobs up to the capacity. True while this worker holds any."""
         self._progress = time.monotonic()
         room = self._capacity - len(self._held)
         resting = self._stop.is_set() or self._progress < self._paused_until
@@ -200,7 +200,7 @@ class Worker:
             del self._held[future]
 
     def _save(self, finished: dict[Job, ScoredImage], again: dict[Job, bool]) -> None:
-        """Outlast an outage of the database. Saving twice writes once: the job is gone."""
+        """Retry while the database is away. A repeat writes nothing, as the job is gone."""
         while True:
             try:
                 with self.storage.database.write() as tx:
@@ -225,7 +225,7 @@ class Worker:
             logs.info(result.status, id=job.image_id, reason_code=result.reason_code)
 
     def _pause_if_storage_is_away(self) -> None:
-        """If it is not, the trouble is with one file, and the others need not wait for that."""
+        """If storage works, only one file has a problem, and the others need not wait."""
         try:
             if time.monotonic() >= self._paused_until:
                 self.storage.check_spool()

@@ -1,4 +1,4 @@
-"""A run from the first day to the last, and its account of what it did and missed."""
+"""A run from the first day to the last, and its report of what it did and missed."""
 
 import csv
 import ssl
@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
 
-from pynetdicom import _config
-
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import QUIET_SECONDS, say
 from mammoqc.text import spreadsheet_text
+from mammoqc_service.dicom.client import silence_logging
 from mammoqc_service.pull import move_port
 from mammoqc_service.pull.arrivals import Arrivals
 from mammoqc_service.pull.destinations import Destination, Folder, Service
@@ -62,8 +61,7 @@ class Backfill:
 
     def run(self) -> None:
         """Return only if nothing was missed."""
-        _config.LOG_HANDLER_LEVEL = "none"
-        _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+        silence_logging()
         try:
             with ExitStack() as stack:
                 self._run(stack)
@@ -91,7 +89,7 @@ class Backfill:
         retries, move = RetryPolicy(plan.patience), bool(plan.move_port)
         pacs = Pacs(plan.pacs, plan.title, arrivals, retries, move=move, tls=tls)
         stack.callback(pacs.abort)
-        pace, finder = Pace(plan.rate, plan.hours, pacs.hang_up), StudyFinder(pacs, plan.modalities)
+        pace, finder = Pace(plan.rate, plan.hours, pacs.release), StudyFinder(pacs, plan.modalities)
         address = pacs.local_address()
 
         fetcher = None
@@ -110,7 +108,7 @@ class Backfill:
         for day, study in self._studies(finder, pace):
             for cause in fetcher.fetch(study, finder.silent_cap) if fetcher else ():
                 self._miss(day, cause, study.uid)
-        pacs.hang_up()
+        pacs.release()
 
     def _studies(self, finder: StudyFinder, pace: Pace) -> Iterator[tuple[date, ListedStudy]]:
         first, last, spoke = self._plan.first, self._plan.last, time.monotonic()

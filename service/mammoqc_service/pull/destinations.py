@@ -4,11 +4,11 @@ import os
 import re
 import ssl
 import time
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import urlsplit
+
+import httpx
 
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import say
@@ -62,20 +62,19 @@ class Service:
         self, url: str, token: str, tls: ssl.SSLContext, timeout: float, retries: RetryPolicy
     ) -> None:
         try:
-            self._url = urlsplit(url)
-            usable = self._url.scheme in ("http", "https") and self._url.port != 0
-        except ValueError:
+            usable = bool(httpx.URL(url).host) and urlsplit(url).port != 0
+        except (ValueError, httpx.InvalidURL):
             usable = False
         if not (usable and re.fullmatch(r"https?://[^@?#/][^@?#]*", url) and _is_visible(url)):
             raise MammoqcError("--service must be a URL like http://localhost:8000.")
         if token and not _is_visible(token):
             raise MammoqcError("MAMMOQC_TOKEN must hold the secret alone, without the word Bearer.")
         self.name = url.rstrip("/").removesuffix("/dicom-web")
-        self._path = f"{urlsplit(self.name).path}/dicom-web/studies?priority=bulk"
+        self._url = f"{self.name}/dicom-web/studies?priority=bulk"
         self._headers = {"Content-Type": "application/dicom", "Accept": "application/dicom+json"}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
-        self._tls, self._timeout, self._retries = tls, timeout, retries
+        self._tls, self._timeout, self._retries = tls, max(timeout, 60), retries
 
     def put(self, study: str, image: str, file: Path) -> None:
         waiting = False
@@ -92,14 +91,16 @@ class Service:
 
     def _post(self, file: Path) -> int:
         headers = self._headers | {"Content-Length": str(file.stat().st_size)}
-        with file.open("rb") as body, closing(self._connection()) as connection:
-            try:
-                connection.request("POST", self._path, body, headers)
-                response = connection.getresponse()
-                status, answer = response.status, response.read(1 << 16)
-            except (OSError, HTTPException) as error:
-                cause = getattr(error, "strerror", None) or type(error).__name__
-                raise Outage(f"the service does not answer at {self.name} ({cause})") from None
+        try:
+            with (
+                file.open("rb") as body,
+                httpx.Client(verify=self._tls, timeout=self._timeout, trust_env=False) as client,
+                client.stream("POST", self._url, content=body, headers=headers) as response,
+            ):
+                status, answer = response.status_code, next(response.iter_bytes(1 << 16), b"")
+        except httpx.RequestError as error:
+            cause = error if isinstance(error, httpx.NetworkError) else type(error).__name__
+            raise Outage(f"the service does not answer at {self.name} ({cause})") from None
         if status in (409, 413, 429) or (status == 200 and _REFERENCED_SOP_SEQUENCE in answer):
             return status
         if status >= 500 or status == 408:
@@ -110,12 +111,6 @@ class Service:
                 "the scope 'submit', and call from an address that it allows."
             )
         raise MammoqcError(f"{self.name} does not answer as mammoqc does (HTTP {status}).")
-
-    def _connection(self) -> HTTPConnection:
-        address, seconds, block = self._url.netloc, max(self._timeout, 60), 1 << 20
-        if self._url.scheme == "https":
-            return HTTPSConnection(address, timeout=seconds, context=self._tls, blocksize=block)
-        return HTTPConnection(address, timeout=seconds, blocksize=block)
 
 
 def _is_visible(text: str) -> bool:

@@ -50,7 +50,7 @@ class Fetcher:
     counts: Counts
 
     def fetch(self, study: ListedStudy, cap: int | None) -> list[str]:
-        """Give what was missed of the study, in words."""
+        """Returns a description of each part of the study that was missed."""
         if not can_ask_for(study.uid):
             return ["its Study Instance UID is empty or malformed, so it cannot be asked for"]
         name = digest(study.uid)
@@ -81,7 +81,7 @@ class Fetcher:
             if image.unwanted:
                 self._settle(work, digest(batch.series, image.uid), image.unwanted)
 
-        # One request for all, if all are needed or some are unknown. Then each straggler by
+        # One request for all, if all are needed or some are unknown. Then each missing image by
         # itself, since a PACS may stop at its first failure. All again if it cannot send singly.
         complete = batch.all_listed
         needs_all = not complete or len(missing()) == len(batch.images)

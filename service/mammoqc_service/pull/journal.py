@@ -46,7 +46,7 @@ class Journal:
         return self._run(query, (self._destination, study, mark)).fetchone() is not None
 
     def set_finished(self, study: str, mark: str) -> None:
-        """`mark` sums up what was asked for and what the PACS held. An empty one means not."""
+        """`mark` is a digest of the request and of what the PACS held. Empty means unfinished."""
         self._run("REPLACE INTO studies VALUES (?, ?, ?)", (self._destination, study, mark))
 
 

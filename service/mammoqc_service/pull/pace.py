@@ -20,7 +20,7 @@ class Outage(MammoqcError):
 
 
 class RetryPolicy:
-    """Waits out an outage. A peer that has never answered is a mistake, and is not waited for."""
+    """Retries during an outage. If the peer has never answered, its address is probably wrong."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._has_answered = seconds, False
@@ -74,7 +74,7 @@ class Pace:
         self._due = 0.0
 
     def wait(self) -> None:
-        """Until the images fetched so far are paid for. Time spent idle earns no credit."""
+        """Sleep until the rate and the hours allow more. Idle time is not made up for later."""
         if (seconds := self._due - time.monotonic()) > _LONG_PAUSE_SECONDS:
             self._before_long_pause()
         time.sleep(max(seconds, 0))

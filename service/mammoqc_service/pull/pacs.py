@@ -5,26 +5,21 @@ Nothing that the PACS says is quoted but its status codes: an Error Comment can 
 
 import re
 import ssl
-import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
-from pynetdicom import AE, build_role
-from pynetdicom.association import Association
-from pynetdicom.dul import DULServiceProvider
-from pynetdicom.pdu_primitives import A_ASSOCIATE
-from pynetdicom.transport import AddressInformation
 
 from mammoqc.errors import MammoqcError
+from mammoqc_service.dicom.client import Client, NotAccepted, NotAssociated, Response
+from mammoqc_service.dicom.transport import MAX_PDU_BYTES
 from mammoqc_service.pull import proposals
 from mammoqc_service.pull.arrivals import Arrivals
 from mammoqc_service.pull.pace import Outage, RetryPolicy
 from mammoqc_service.settings.delivery import Peer
 
-PDU_BYTES = 1 << 20
 SUCCESS, UNKNOWN_DESTINATION = 0x0000, 0xA801
 PENDING = (0xFF00, 0xFF01)
 _QUERY_ATTEMPTS = 3
@@ -40,7 +35,7 @@ class Answer:
 
     @property
     def whole(self) -> bool:
-        """By the PACS's own word."""
+        """Whether the PACS says that the answer is complete."""
         return self.status == SUCCESS
 
 
@@ -73,18 +68,24 @@ class Pacs:
         move: bool,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._peer, self._arrivals, self._retries = peer, arrivals, retries
-        self._move, self._tls = move, tls
-        self._ae = AE(title)
-        self._ae.acse_timeout = self._ae.connection_timeout = 30
-        self._ae.network_timeout = None
+        self._peer, self._title, self._retries = peer, title, retries
+        self._move, self._over_tls = move, tls is not None
+        self._client = Client(
+            title,
+            peer,
+            tls=tls,
+            connect_seconds=30,
+            idle_seconds=arrivals.idle_seconds,
+            max_pdu_bytes=MAX_PDU_BYTES,
+            store=arrivals,
+            last_activity=lambda: arrivals.heard_at,
+        )
         self._image_classes = proposals.IMAGE_CLASSES
-        self._assoc: Association | None = None
         self._has_answered = False
 
     def local_address(self) -> str:
-        """Ours, on the network that the PACS is on."""
-        return cast(AddressInformation, self._connected().requestor.address_info).address
+        """Our address on the network that the PACS is on."""
+        return self._connected().local_address
 
     def find(self, level: Level, keys: Keys) -> Answer:
         for _ in range(_QUERY_ATTEMPTS):
@@ -94,11 +95,10 @@ class Pacs:
             self._has_answered |= status is not None
             if status is not None and len(matches) == len(responses) - 1:
                 return Answer(matches, status)
-            self.hang_up()
+            self.release()
         if not self._has_answered:
             raise MammoqcError(
-                f"the PACS answers no query. It must allow {self._ae.ae_title} "
-                "to query and retrieve."
+                f"the PACS answers no query. It must allow {self._title} to query and retrieve."
             )
         return Answer(matches, None)
 
@@ -106,13 +106,13 @@ class Pacs:
         if not self._move and not set(sop_classes) <= set(self._image_classes):
             wanted = dict.fromkeys([*sop_classes, *proposals.IMAGE_CLASSES])
             self._image_classes = tuple(wanted)[: len(proposals.IMAGE_CLASSES)]
-            self.hang_up()
+            self.release()
         responses = self._request(proposals.MOVE if self._move else proposals.GET, level, keys)
         if (status := responses[-1][0].get("Status")) is None:
-            self.hang_up()
+            self.release()
         if self._move and status == UNKNOWN_DESTINATION:
             raise MammoqcError(
-                f"the PACS does not know where {self._ae.ae_title} is. Add that title to it "
+                f"the PACS does not know where {self._title} is. Add that title to it "
                 "as a destination, with this machine's address and --move-port."
             )
 
@@ -122,74 +122,54 @@ class Pacs:
         return Retrieval(status, count("Completed") + count("Warning"), count("Failed"))
 
     def abort(self) -> None:
-        """For an interruption, which can also come while an association is being made."""
-        if self._assoc and self._assoc.is_established:
-            self._assoc.abort()
-        for thread in threading.enumerate():
-            if isinstance(thread, DULServiceProvider) and thread.assoc.ae is self._ae:
-                thread.kill_dul()  # or it would keep the process alive
+        self._client.abort()
 
-    def hang_up(self) -> None:
-        if self._assoc and self._assoc.is_established:
-            self._assoc.release()
-        if self._assoc and (transport := self._assoc.dul.socket) and transport.socket:
-            transport.socket.close()  # until then a PACS may keep a thread waiting
-        self._assoc = None
+    def release(self) -> None:
+        self._client.release()
 
-    def _request(
-        self, model: str, level: Level, keys: Keys
-    ) -> list[tuple[Dataset, Dataset | None]]:
+    def _request(self, model: str, level: Level, keys: Keys) -> list[Response]:
         query = Dataset()
         for key, value in {"QueryRetrieveLevel": level, **keys}.items():
             query.add(DataElement(key, dictionary_VR(key), value, validation_mode=config.IGNORE))
-        assoc = self._connected()
         try:
-            if model == proposals.MOVE:
-                return list(assoc.send_c_move(query, self._ae.ae_title, model))
-            send = assoc.send_c_get if model == proposals.GET else assoc.send_c_find
-            return list(send(query, model))
-        except RuntimeError:  # the association ended a moment ago
-            return [(Dataset(), None)]
-        except ValueError:
+            return self._connected().request(_SERVICES[model], model, query)
+        except NotAccepted:
             raise MammoqcError(_NOT_OFFERED[model]) from None
 
-    def _connected(self) -> Association:
-        if not (self._assoc and self._assoc.is_established):
-            self.hang_up()
-            self._assoc = self._retries.retry_with_backoff(self._associate)
-        return self._assoc
+    def _connected(self) -> Client:
+        if not self._client.is_associated:
+            self._retries.retry_with_backoff(self._associate)
+        return self._client
 
-    def _associate(self) -> Association:
-        peer, retrieve = self._peer, proposals.MOVE if self._move else proposals.GET
+    def _associate(self) -> None:
+        retrieve = proposals.MOVE if self._move else proposals.GET
         storage = [] if self._move else proposals.storage(self._image_classes)
-        classes = dict.fromkeys(str(context.abstract_syntax) for context in storage)
+        classes = dict.fromkeys(sop_class for sop_class, _ in storage)
         try:
-            assoc = self._ae.associate(
-                peer.host,
-                peer.port,
-                proposals.plain(proposals.FIND, retrieve) + storage,
-                peer.title,
-                max_pdu=PDU_BYTES,
-                ext_neg=[build_role(sop_class, scp_role=True) for sop_class in classes],
-                tls_args=(self._tls, peer.host) if self._tls else None,
-                evt_handlers=self._arrivals.handlers(),
-            )
-        except OSError:
-            raise Outage(f"cannot find the PACS's host {peer.host}") from None
-        if assoc.is_established:
-            return assoc
-        if assoc.is_rejected:
-            reason = cast(A_ASSOCIATE, assoc.acceptor.primitive).reason_str.lower()
-            raise Outage(
-                f"the PACS rejected {self._ae.ae_title} calling {peer.title} ({reason}). "
+            self._client.associate(proposals.plain(proposals.FIND, retrieve) + storage, classes)
+        except NotAssociated as error:
+            raise Outage(self._explain(error)) from None
+
+    def _explain(self, error: NotAssociated) -> str:
+        peer = self._peer
+        if error.failure == "unknown_host":
+            return f"cannot find the PACS's host {peer.host}"
+        if error.failure == "rejected":
+            return (
+                f"the PACS rejected {self._title} calling {peer.title} ({error.reason}). "
                 "It must allow that title to query and retrieve"
             )
-        if assoc.rejected_contexts:
-            raise Outage(_NOT_OFFERED[proposals.FIND].rstrip("."))
-        over = " over TLS with these certificates" if self._tls else ""
-        raise Outage(f"the PACS does not answer at {peer.host} port {peer.port}{over}")
+        if error.failure == "no_context":
+            return _NOT_OFFERED[proposals.FIND].rstrip(".")
+        over = " over TLS with these certificates" if self._over_tls else ""
+        return f"the PACS does not answer at {peer.host} port {peer.port}{over}"
 
 
+_SERVICES: dict[str, Literal["find", "get", "move"]] = {
+    proposals.FIND: "find",
+    proposals.GET: "get",
+    proposals.MOVE: "move",
+}
 _NOT_OFFERED: dict[str, str] = {
     proposals.FIND: "the PACS does not offer us Study Root C-FIND.",
     proposals.MOVE: "the PACS does not offer us C-MOVE. Leave out --move-port to use C-GET.",

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from pydicom import uid
-from pynetdicom.presentation import PresentationContext, build_context
 
 from mammoqc.reading import TRANSFER_SYNTAXES
+from mammoqc_service.dicom.client import Proposal
 from mammoqc_service.dicom.contexts import LOSSLESS
 
 # The Study Root information model
@@ -36,12 +36,12 @@ OTHER_CLASSES = (
 PLAIN = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 
 
-def plain(*sop_classes: str) -> list[PresentationContext]:
-    return [build_context(sop_class, [*PLAIN]) for sop_class in sop_classes]
+def plain(*sop_classes: str) -> list[Proposal]:
+    return [(sop_class, PLAIN) for sop_class in sop_classes]
 
 
-def storage(image_classes: Iterable[str]) -> list[PresentationContext]:
+def storage(image_classes: Iterable[str]) -> list[Proposal]:
     """One syntax in each, so that the PACS can send every image as it holds it."""
     syntaxes = sorted(TRANSFER_SYNTAXES, key=lambda one: (one not in LOSSLESS, one != PLAIN[0]))
-    images = [build_context(name, syntax) for name in image_classes for syntax in syntaxes]
+    images: list[Proposal] = [(name, [syntax]) for name in image_classes for syntax in syntaxes]
     return images + plain(*OTHER_CLASSES)

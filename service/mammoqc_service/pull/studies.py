@@ -41,7 +41,7 @@ class ListedStudy:
         )
 
     def may_be(self, first: date, last: date, modalities: Sequence[str]) -> bool:
-        """A PACS may ignore a key. What it leaves blank is no reason to pass a study over."""
+        """A PACS may ignore a key. A study is not left out for a value that is blank."""
         other_date = len(self.day) == 8 and not _date(first) <= self.day <= _date(last)
         other_modality = modalities and self.modalities and self.modalities.isdisjoint(modalities)
         return not (other_date or other_modality)
@@ -78,10 +78,12 @@ class StudyFinder:
         first = self._ask(keys)
         if not (first.gap or self._is_all(first) or self.silent_cap):
             week = (_date(day + timedelta(days)) for days in (-3, 3))
-            self._ask({**keys, "StudyDate": "-".join(week)})  # a longer answer lifts the doubt
+            self._ask(
+                {**keys, "StudyDate": "-".join(week)}
+            )  # a longer answer shows that there is no cap
         if self._is_all(first):
             return first
-        # Some refuse a question outright if it has too many answers, but not one about a second.
+        # Some refuse a query with too many matches. They still answer one for a single second.
         if not first.studies and self._ask({**keys, "StudyTime": _ODD_SECOND}).gap:
             return Listing({}, f"the PACS does not list the day's studies ({first.gap})")
 
@@ -140,7 +142,7 @@ class StudyFinder:
 
 
 def _times(start: int, end: int) -> _Piece:
-    """Neighbours share their bound, so that no fraction of a second falls between them."""
+    """Adjacent ranges share their bound, so that no fraction of a second falls between them."""
 
     def bound(second: int) -> str:
         clock = f"{second // 3600:02}{second // 60 % 60:02}{second % 60:02}"

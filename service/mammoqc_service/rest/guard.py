@@ -1,4 +1,4 @@
-"""What every request passes first: where it comes from, and then the log of what it got."""
+"""Middleware that checks where each request comes from, sets security headers, and logs it."""
 
 import time
 from contextlib import suppress

@@ -57,7 +57,10 @@ class _Collector(Collector):
     def _read(self) -> list[Metric]:
         with self._storage.database.read() as tx:
             found = [*_counts(tx, self._storage.unsaved_refusals()), *_state(tx)]
-            found += [*studies.collect(tx), *delivery.collect(tx)]
+            found += [
+                *studies.collect(tx),
+                *delivery.collect(tx, self._storage.settings.destinations),
+            ]
             found += drift.collect(tx, self._storage.settings)
         return found
 

@@ -1,4 +1,4 @@
-"""What the review page asks for. Other programs may ask the same."""
+"""The routes of the review page. Other programs may use them too."""
 
 from datetime import date
 from typing import Annotated

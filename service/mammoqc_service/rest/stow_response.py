@@ -19,7 +19,7 @@ _NATIVE_MODEL = "http://dicom.nema.org/PS3.19/models/NativeDICOM"
 
 
 def negotiate(accept: str) -> str | None:
-    """The media type that an Accept header likes best, JSON on a tie, or None if it has neither."""
+    """The media type that an Accept header prefers, JSON on a tie, or None if it has neither."""
     weights = {}
     for entry in (accept.strip() or "*/*").split(","):
         kind, options = parse_options_header(entry.strip())

@@ -1,1 +1,1 @@
-"""People's verdicts on images: what waits for one, what was said, and what it adds up to."""
+"""People's verdicts on images: the worklist, the verdicts, and their statistics."""

@@ -1,4 +1,4 @@
-"""Keeps the cases and the daily counts true, in the transaction that changes an image."""
+"""Updates the cases and the daily counts, in the transaction that changes an image."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class _CountedImage(ImageRow):
 
 
 def set_sample_share(tx: Transaction, share: float) -> None:
-    """The API tells the workers, so that all of them draw alike."""
+    """The API stores the share, so that all workers use the same."""
     tx.run(sa.delete(properties).filter_by(name=_SHARE))
     tx.run(sa.insert(properties), {"name": _SHARE, "value": str(share)})
 
@@ -53,7 +53,7 @@ def state_of(tx: Transaction, image: ImageRow) -> ReviewState:
 
 
 def enter(tx: Transaction, image: ImageRow, result: Result) -> None:
-    """Take in a new result. `image` is the row as it was before. A verdict stays."""
+    """Count a new result. `image` is the row as it was before. A verdict stays."""
     pool: Pool = "unjudged"
     hint = ""
     if result.flagged:

@@ -12,7 +12,7 @@ from mammoqc_service.runtime import logs
 
 QUEUE = "mammoqc"
 _TASK = "mammoqc.work"
-_MOST_WAITING = 100  # messages; more would wake nobody else
+_MOST_WAITING = 100  # messages; more would not wake another worker
 _TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2}
 
 

@@ -1,4 +1,4 @@
-"""What /readyz says, and the small server that says it for the roles without an API."""
+"""The answer of /readyz, and a small server that gives it for the roles without an API."""
 
 import socket
 import threading
@@ -82,7 +82,7 @@ def serve_probes(listener: socket.socket, health: Health) -> None:
 
     class Server(ThreadingHTTPServer):
         def handle_error(self, request: object, client_address: object) -> None:
-            pass  # a prober that gave up
+            pass  # the caller closed the connection
 
     server = Server(listener.getsockname(), Probe, bind_and_activate=False)
     server.socket.close()

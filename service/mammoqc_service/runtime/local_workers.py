@@ -98,7 +98,7 @@ class _Child:
         self.ready, self.heard_at = True, time.monotonic()
 
     def watch(self, silent_seconds: float) -> None:
-        """Return once it is dead. One that is frozen cannot end itself, and is killed."""
+        """Return once the process has ended. One that sends no heartbeat is killed."""
         with suppress(OSError):
             while self._pipe.poll(silent_seconds) and os.read(self._pipe.fileno(), 4096):
                 self.heard_at = time.monotonic()
@@ -147,7 +147,7 @@ def _work(settings: Settings, new_worker: NewWorker, pipe: Connection) -> None:
             threading.Thread(target=heartbeat, daemon=True).start()
             worker.work_until_stopped(pause)
     except (MammoqcError, ModuleNotFoundError) as error:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the parent's answer must not raise in exit
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the parent's SIGTERM must not raise now
         with suppress(OSError):
             pipe.send(MammoqcError(str(error)) if isinstance(error, MammoqcError) else error)
         sys.exit(1)

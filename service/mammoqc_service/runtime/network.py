@@ -7,7 +7,7 @@ from pathlib import Path
 from mammoqc.errors import MammoqcError
 from mammoqc_service.settings import variable
 
-# A new connection has this long to say what it wants.
+# A new connection must send its request within this time.
 GREETING_SECONDS = 10
 
 

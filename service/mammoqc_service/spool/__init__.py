@@ -1,4 +1,4 @@
-"""Where images lie between their arrival and the end of their retention."""
+"""Where image files are kept between their arrival and the end of their retention."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -20,7 +20,7 @@ class Spool(Protocol):
         """Take over a file from `incoming`. It is durable on return."""
 
     def fetch(self, key: str) -> AbstractContextManager[Path]:
-        """Lend the file, or raise FileLost."""
+        """A path that is valid inside the block. Raises FileLost if the file is missing."""
 
     def has(self, key: str) -> bool: ...
 

@@ -45,7 +45,7 @@ def fetch_bundle(url: str, endpoint: str | None, out: Path) -> Manifest:
 
 @contextmanager
 def _named(url: str, folder: Path) -> Iterator[None]:
-    """Errors speak of the model by its URL, and not by the temporary folder."""
+    """Errors name the model by its URL, and not by the temporary folder."""
     try:
         yield
     except BundleError as error:

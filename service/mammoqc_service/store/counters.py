@@ -1,4 +1,4 @@
-"""Counts that are written with what they count, so they hold across processes and restarts."""
+"""Counters in the database, so that they are the same across processes and restarts."""
 
 import json
 import math

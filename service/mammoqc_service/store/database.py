@@ -85,7 +85,7 @@ class Database:
         """The service's database, or a SQLite file such as a backup."""
         url = _file_url(place) if isinstance(place, Path) else _url(place)
         self.file = Path(url.database or "") if url.drivername == "sqlite" else None
-        self._turn = threading.Lock()  # spares this process's threads SQLite's sleeping retries
+        self._turn = threading.Lock()  # faster between threads than SQLite's own retries
         if self.file:
             self._engine = sa.create_engine(url, connect_args=_SQLITE, **_ENGINE)
             sa.event.listen(self._engine, "connect", _configure_sqlite)

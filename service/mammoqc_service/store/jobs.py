@@ -47,7 +47,7 @@ def promote(tx: Transaction, image: int, priority: Priority) -> None:
 
 
 def restart(tx: Transaction, image: int) -> None:
-    """Its file was replaced, so whoever holds the job can no longer finish it."""
+    """The file was replaced, so the worker that holds the job must not finish it."""
     fresh = {"lease": None, "attempts": 0, "alone": False, "due_at": tx.now}
     tx.run(sa.update(jobs).where(jobs.c.image == image), fresh)
 
@@ -57,7 +57,7 @@ def cancel(tx: Transaction, image: int) -> None:
 
 
 def backlog(tx: Transaction, priority: Priority) -> int:
-    """What counts against an image of this priority: a backfill cannot shut out live images."""
+    """The jobs that count against this priority. A backfill cannot block live images."""
     ahead = jobs.c.priority <= max(priority, Priority.LIVE)
     return int(tx.scalar(sa.select(sa.func.count()).where(ahead)))
 
@@ -67,10 +67,10 @@ def any_due(tx: Transaction) -> bool:
 
 
 def claim(tx: Transaction, limit: int, seconds: float, *, idle: bool) -> list[Job]:
-    """Count the attempt before it is made, so that a file that kills workers runs out of them.
+    """Count the attempt before it is made, so that a file that kills workers reaches the limit.
 
-    Jobs that a worker died holding go one at a time to an `idle` worker. If that one dies too,
-    it takes no other image with it.
+    The jobs of a crashed worker go one at a time to an `idle` worker. If that one crashes too,
+    no other image is affected.
     """
     suspect = (jobs.c.alone | jobs.c.lease.is_not(None)).label("suspect")
     due = tx.run(

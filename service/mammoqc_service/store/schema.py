@@ -74,7 +74,7 @@ images = sa.Table(
     # Copied from the latest result, to filter by.
     sa.Column("revision", sa.Integer, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
-    # While it is queued, what its header foretells. If it is scored, why its last rescoring failed.
+    # While it is queued, the failure its header predicts. If scored, why its last rescoring failed.
     sa.Column("reason_code", sa.Text),
     sa.Column("flagged", sa.Boolean),
     sa.Column("score", sa.Double),

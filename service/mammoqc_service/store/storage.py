@@ -63,12 +63,12 @@ class Storage:
                 tx.run(sa.delete(garbage).where(garbage.c.spool_key.in_(keys)))
 
     def delete_files(self, keys: Iterable[str]) -> None:
-        self.check_spool()  # or a file on an absent mount would pass for deleted
+        self.check_spool()  # or a file on an absent mount would count as deleted
         for key in keys:
             self.spool.delete(key)
 
     def count_refusal(self, route: str, cause: str) -> None:
-        """Saved later: the database may be the cause, and strangers should not make it write."""
+        """Saved later: the database may be the cause, and unknown callers must not cause writes."""
         with self._counting:
             self._unsaved.add("refused", route, cause)
 
@@ -97,7 +97,7 @@ class Storage:
             stored = properties.get(tx, INSTALLATION)
             self.name = name = stored or uuid.uuid4().hex[:12]
             self.key_prefix, self._marker = f"{name}-", f"{name}.marker"
-            if not stored:  # under the lock, so that those who start beside us find the mark
+            if not stored:  # under the lock, so that roles that start at once find the marker
                 self._mark()
                 properties.put(tx, INSTALLATION, name)
         if self.spool.has(self._marker):

@@ -1,4 +1,4 @@
-"""Which workers are making progress, with which model, and what that knows of devices."""
+"""The workers that are making progress, their models, and the devices those are calibrated for."""
 
 from collections import Counter
 from datetime import timedelta
@@ -10,7 +10,7 @@ from mammoqc.calibration.scoring import Calibration, Device
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import metadata, workers
 
-# What the workers' bundles know of devices, for the processes that load no model.
+# The device profiles of the workers' bundles, for the processes that load no model.
 calibrations = sa.Table(
     "calibrations",
     metadata,

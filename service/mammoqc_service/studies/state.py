@@ -41,7 +41,7 @@ def count_open(tx: Transaction) -> int:
 
 
 def reopen(tx: Transaction, uid: str, quiet_since: datetime) -> None:
-    """Too early a time does no harm: closing goes by the arrival of the last image."""
+    """`quiet_since` may be too early, since closing checks when the last image arrived."""
     tx.run(_OPEN, {"uid": uid, "since": quiet_since})
 
 

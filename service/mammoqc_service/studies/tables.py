@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from mammoqc_service.store.schema import Moment, Serial, image_key, index_where_set, metadata
 
 # What intake noted of an image beyond its result. Skipped objects have a row only if a webhook
-# is to hear of them, and images stored by 0.1.0 have none.
+# gets them, and images stored by 0.1.0 have none.
 details = sa.Table(
     "details",
     metadata,

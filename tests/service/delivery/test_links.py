@@ -5,6 +5,7 @@ import ssl
 
 import pytest
 import trustme
+from pynetdicom.status import code_to_category
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from mammoqc.errors import MammoqcError
@@ -14,6 +15,7 @@ from testkit.destinations import SECRET, Archive, WebServer, tarpit
 
 STORED = b'{"00081199": {"vr": "SQ", "Value": [{}]}, "00081198": {"vr": "SQ"}}'
 NOT_STORED = b'{"00081198": {"vr": "SQ", "Value": [{"00081197": {"Value": [272]}}]}}'
+DUPLICATE_XML = b'<DicomAttribute tag="00081197" vr="US">\n <Value number="1">273</Value>'
 
 
 @on_both_databases
@@ -72,6 +74,12 @@ def test_redirects_are_not_followed(open_bench, hook, status):
         (202, NOT_STORED, "waiting"),
         (200, NOT_STORED, "waiting"),
         (409, NOT_STORED, "waiting"),
+        (409, b"", "waiting"),
+        (409, NOT_STORED.replace(b"272", b"273"), "delivered"),
+        (409, NOT_STORED.replace(b"272", b"45070"), "delivered"),
+        (409, NOT_STORED.replace(b"272", b"45071"), "waiting"),  # another upload is under way
+        (409, DUPLICATE_XML, "delivered"),
+        (409, DUPLICATE_XML.replace(b"273", b"290"), "waiting"),
         (200, b"<html>Please log in</html>", "waiting"),
     ],
 )
@@ -83,6 +91,16 @@ def test_stow_counts_only_what_was_stored(open_bench, hook, status, body, state)
     [request], [row] = hook.requests, bench.rows()
     assert (request.path, request.headers["Authorization"]) == ("/rs/studies", "Bearer t0ken")
     assert row.state == state
+
+
+@pytest.mark.parametrize("status", [0x0001, 0x0107, 0x0116, 0xB001, 0xBFFF, 0x0110, 0xA900, 0xC000])
+def test_a_warning_counts_as_stored_and_a_failure_does_not(open_bench, archive, status):
+    archive.answer = lambda _: status
+    bench = open_bench(pacs=archive.address, pacs_objects="key_object")
+    bench.add()
+    bench.deliver()
+    [row] = bench.rows()
+    assert row.state == {"Warning": "delivered", "Failure": "waiting"}[code_to_category(status)]
 
 
 @pytest.mark.parametrize(

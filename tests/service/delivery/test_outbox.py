@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 from pydicom import uid
 
-from mammoqc_service.delivery import destinations
+from mammoqc_service.delivery import destinations, sender, tables
 from mammoqc_service.delivery.running import keep_delivering
 from mammoqc_service.delivery.sender import Sender, backoff
 from mammoqc_service.errors import Unavailable
@@ -21,7 +21,7 @@ from mammoqc_service.store.jobs import Priority
 from mammoqc_service.studies.details import accession_number
 from mammoqc_service.studies.tables import details, studies
 from testkit.bench import FAILED, FAULTY, PASSED, on_both_databases
-from testkit.destinations import Archive
+from testkit.destinations import Archive, WebServer
 from testkit.servers import until
 
 
@@ -70,8 +70,40 @@ def test_an_archive_that_is_down_gets_everything_later_and_in_order(open_bench, 
     assert {entry.image_id for entry in disclosed} == {i.id for i in bench.summary().images}
 
 
-def test_a_retry_sends_the_same_bytes(open_bench, archive):
+@pytest.mark.parametrize("name", ["pacs", "stow"])
+def test_an_archive_that_is_down_shows_although_nothing_waits(open_bench, monkeypatch, name):
+    monkeypatch.setattr(sender, "CHECK_SECONDS", 0)
+    archive = Archive() if name == "pacs" else WebServer()  # neither answers yet
+    address = {"pacs": archive.address} if name == "pacs" else {"stow_url": archive.url}
+    bench = open_bench(**address, delivery_timeout_seconds=2)
+    delivery = threading.Thread(target=keep_delivering, args=[bench.storage, bench.stop])
+    delivery.start()
+    try:
+        until(lambda: metric(bench, "destination_up") == 0)
+        assert bench.rows(tables.destinations)[0].error
+        with archive:
+            until(lambda: metric(bench, "destination_up", destination=name) == 1)
+        until(lambda: metric(bench, "destination_up") == 0)
+    finally:
+        bench.stop.set()
+        delivery.join()
+    assert (archive.files if name == "pacs" else archive.requests) == []
+
+
+def test_a_check_does_not_hide_that_deliveries_fail(open_bench, hook):
+    hook.answer = lambda _: 500
+    bench = open_bench(stow_url=hook.url)
+    bench.add()
+    bench.deliver()
+    bench.end_backoff()
+    bench.senders[0].check_if_due()
+    assert metric(bench, "destination_up") == 0
+    assert bench.rows(tables.destinations)[0].error == "it answered 500"
+
+
+def test_a_retry_sends_the_same_bytes(open_bench, archive, later):
     bench = open_bench(pacs=archive.address)
+    later(seconds=0)  # or on a slow machine the backoff ends during the first round
     archive.answer = lambda ds: 0xC000 if len(archive.files) <= 3 else 0xB000
     bench.add()
     bench.deliver()

@@ -18,7 +18,7 @@ _BUILDERS = {"report": report, "key_object": key_object, "capture": capture}
 def build(outgoing: OutgoingItem) -> Dataset:
     """The same item always gives the same bytes."""
     draft = Draft(outgoing)
-    return draft.sign(_BUILDERS[outgoing.item.kind](draft))
+    return draft.personalise(_BUILDERS[outgoing.item.kind](draft))
 
 
 def encode(ds: Dataset) -> bytes:

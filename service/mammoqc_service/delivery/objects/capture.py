@@ -23,7 +23,7 @@ def capture(draft: Draft) -> Dataset:
         bits_allocated=8,
         coordinate_system=hd.CoordinateSystemNames.PATIENT,
         study_instance_uid=examination.study_instance_uid,
-        patient_orientation=("A", "F"),  # it insists on one, and knows none of two letters
+        patient_orientation=("A", "F"),  # highdicom requires one, of single letters
         **draft.arguments("Quality control, not for diagnosis"),
     )
     orientation = examination.patient.get("PatientOrientation", "")

@@ -1,8 +1,8 @@
-"""What the three objects share: their identity, their patient and the images that they name.
+"""What all objects share: their identity, their patient and the images that they refer to.
 
 highdicom builds each for an anonymous patient and images of one class, since it refuses private
-classes and much else that real headers hold, and would encode the names anew. `sign` then puts in
-what the images came with.
+classes and much else that real headers hold, and would encode the names again. `personalise` then
+puts in the values that the images came with.
 """
 
 import re
@@ -23,7 +23,7 @@ SOP_CLASSES = {
     "capture": uid.SecondaryCaptureImageStorage,
 }
 MANUFACTURER = "mammoqc"  # by which the reader knows these objects when an archive forwards them
-ANY_IMAGE = uid.DigitalMammographyXRayImageStorageForPresentation  # until `sign`
+ANY_IMAGE = uid.DigitalMammographyXRayImageStorageForPresentation  # until `personalise`
 _DEVICE_UID = "2.25.199597358233228800977208305046964984630"
 _FIRST_SERIES_NUMBER = 9000
 _ALWAYS_PRESENT = (
@@ -48,13 +48,13 @@ class Draft:
         self.predecessor = None
         if earlier := outgoing.predecessor:
             sop_class = SOP_CLASSES[earlier.kind]
-            self.predecessor = self._stand_in(
+            self.predecessor = self._reference(
                 sop_class, str(earlier.series_instance_uid), earlier.uid
             )
 
     def source(self, subject: Subject) -> Dataset:
         instance = str(subject.result.sop_instance_uid)
-        ds = self._stand_in(ANY_IMAGE, subject.series_instance_uid, instance)
+        ds = self._reference(ANY_IMAGE, subject.series_instance_uid, instance)
         ds.Rows = ds.Columns = None  # highdicom tells an image by these
         return ds
 
@@ -79,7 +79,7 @@ class Draft:
             "transfer_syntax_uid": uid.ExplicitVRLittleEndian,
         }
 
-    def sign(self, ds: Dataset) -> Dataset:
+    def personalise(self, ds: Dataset) -> Dataset:
         patient, moment = self.examination.patient, self.examination.written_at
         if character_set := patient["SpecificCharacterSet"]:
             ds.add(_unchecked("SpecificCharacterSet", character_set.split("\\")))
@@ -97,7 +97,7 @@ class Draft:
             equipment.ContributionDateTime = f"{moment:%Y%m%d%H%M%S%z}"
         return ds
 
-    def _stand_in(self, sop_class: str, series: str, instance: str) -> Dataset:
+    def _reference(self, sop_class: str, series: str, instance: str) -> Dataset:
         ds = Dataset()
         for keyword in _ALWAYS_PRESENT:
             setattr(ds, keyword, None)
