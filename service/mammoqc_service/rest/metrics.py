@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from mammoqc.result import KINDS
 from mammoqc_service.delivery import metrics as delivery
 from mammoqc_service.drift import report as drift
+from mammoqc_service.equipment import recurring
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.runtime.health import NO_ANSWER, OK
 from mammoqc_service.store import clock, counters, workers
@@ -62,6 +63,7 @@ class _Collector(Collector):
                 *delivery.collect(tx, self._storage.settings.destinations),
             ]
             found += drift.collect(tx, self._storage.settings)
+            found += recurring.collect(tx)
         return found
 
 
