@@ -5,6 +5,7 @@ each side and for a negative, so they come before polarity and orientation.
 """
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -147,8 +148,8 @@ def _surplus_air(grey: Gray, *, padded: bool) -> list[int]:
         contacts = _contacts(samples, air.level)
         if contacts[near] > 2 * max(contacts[near ^ 2], contacts[far ^ 2]):  # the chest wall
             widths[far] = min(longer - shorter, empty[far] * 3 // 4)
-        elif padded:
-            surplus = max(longer - round(_PROPORTIONS[1] * shorter), 0)
+        elif padded and longer > _PROPORTIONS[1] * shorter:
+            surplus = longer - round(fmean(_PROPORTIONS) * shorter)
             widths[near] = widths[far] = min(surplus // 2, empty[near])
     return widths
 

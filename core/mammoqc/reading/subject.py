@@ -41,7 +41,7 @@ def _sign_of_another_subject(pixels: Gray) -> str | None:
     picture = _Picture(pixels)
     if picture.has_lungs():
         return "it shows a chest"
-    if picture.is_text():
+    if picture.is_text() or picture.is_a_card():
         return "it shows text or a drawing"
     if any(map(picture.is_a_breast, picture.bodies())) or next(picture.bodies(), None) is None:
         return None
@@ -112,6 +112,15 @@ class _Picture:
         uneven = _gradient(cv2.medianBlur(self._ground[::_SHRINK, ::_SHRINK], 3)) > 2
         tissue = cv2.erode(uneven.astype(np.uint8), _square(4)).mean()
         return bool(tissue <= _LEAST_BODY and self._has_letters)
+
+    def is_a_card(self) -> bool:
+        """Marks of one grey in the middle of an even ground. A label lies near a side."""
+        if self._even_air < 0.8 or self._contrast < 40:
+            return False
+        marks = self._pixels > self._darkest + self._contrast / 4
+        middle = np.argwhere(marks).mean(0) / marks.shape
+        one_grey = np.mean(self._pixels[marks] > self._darkest + 0.9 * self._contrast) > 0.7
+        return bool(one_grey and np.abs(middle - 0.5).max() < 0.15)
 
     def is_blank(self) -> bool:
         """Whether there is only noise and a gentle slope, apart from a label."""

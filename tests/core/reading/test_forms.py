@@ -117,6 +117,16 @@ def test_reduced_jpeg_2000_matches_the_full_image(tmp_path, large, options, sign
     assert error.max() < 64
 
 
+def test_a_shutter_on_reduced_jpeg_2000(tmp_path, large):
+    ds = dataset(np.pad(large, ((0, 0), (202, 150)), constant_values=4095))
+    ds.ShutterShape = "RECTANGULAR"
+    ds.ShutterLeftVerticalEdge, ds.ShutterRightVerticalEdge = 203, 202 + large.shape[1]
+    path = compressed(tmp_path / "j2k", ds, uid.JPEG2000, imagecodecs.jpeg2k_encode(ds.pixel_array))
+    found = read(path)
+    assert found.pose.content == pytest.approx((202, 0, *large.shape[::-1]), abs=4)
+    assert np.mean(found.pixels[:, [0, -1]] > 240) == 0  # nothing of the white border
+
+
 def test_bright_padding_leaves_no_rim_in_jpeg_2000(tmp_path):
     grey = phantom(4, shape=(2100, 600))
     pixels = np.where(grey, deepen(grey), 4095).astype("u2")

@@ -3,6 +3,9 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
+from hypothesis.strategies import integers
 from pydicom import uid
 from sklearn.datasets import load_sample_image
 
@@ -11,6 +14,8 @@ from mammoqc.reading import read
 from mammoqc.simulation import FAULTS, simulate
 from testkit.cases import case_of
 from testkit.images import phantom
+
+sides = integers(64, 640)
 
 
 def black(shape=(640, 512)):
@@ -49,6 +54,7 @@ OTHERS = {
     "small mask": lambda: cv2.circle(black((2000, 1500)), (200, 300), 20, 255, -1),
     "breast mask": lambda: (phantom(1) > 0) * np.uint8(255),
     "crop": lambda: cv2.resize(phantom(1)[330:430, 90:190], (400, 400)),
+    "test card": lambda: cv2.putText(black((400, 400)) + 90, "TEST", (80, 220), 0, 3, 230, 8),
     "grey scale": lambda: np.tile(np.arange(256, dtype=np.uint8), (200, 1)),
     "photograph": lambda: load_sample_image("flower.jpg")[..., 0],
     "chest": chest,
@@ -78,6 +84,14 @@ def test_the_pixels_decide_for_a_capture_but_not_for_a_detectors_image(read_with
     capture = read_with(OTHERS["crop"](), SOPClassUID=uid.SecondaryCaptureImageStorage)
     assert capture.reason_code == "not_a_mammogram"
     assert isinstance(read_with(OTHERS["crop"]()), Mammogram)
+
+
+@given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=8)), sides, sides)
+def test_no_picture_of_blocks_is_taken_for_a_damaged_file(tmp_path_factory, blocks, rows, columns):
+    path = tmp_path_factory.mktemp("blocks") / "a.png"
+    cv2.imwrite(str(path), cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_NEAREST))
+    found = read(path)
+    assert isinstance(found, Mammogram) or found.reason_code == "not_a_mammogram"
 
 
 @pytest.mark.parametrize("name", MAMMOGRAMS)
