@@ -1,5 +1,6 @@
 """The outbox. An item waits in it until it is delivered, cancelled or too old."""
 
+import json
 import uuid
 from datetime import datetime, timedelta
 from typing import Literal
@@ -8,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from mammoqc_service.delivery import patients
-from mammoqc_service.delivery.tables import outbox
+from mammoqc_service.delivery.tables import outbox, outbox_patients
 from mammoqc_service.settings.delivery import DicomKind, EventKind
 from mammoqc_service.store import clock
 from mammoqc_service.store.counters import Tally
@@ -38,12 +39,29 @@ class Item(BaseModel):
     payload: str | None
 
 
-def add(tx: Transaction, destination: str, kind: Kind, topic: str, **columns: object) -> None:
+def add(
+    tx: Transaction,
+    destination: str,
+    kind: Kind,
+    topic: str,
+    patient: patients.Patient | None = None,
+    **columns: object,
+) -> None:
     """The UID is drawn here, once, so every attempt carries the same."""
     uid = new_uid() if "series_instance_uid" in columns else uuid.uuid4().hex
     new = {"state": "waiting", "created_at": tx.now, "due_at": tx.now, "attempts": 0, "uid": uid}
     row = {"destination": destination, "kind": kind, "topic": topic, **new, **columns}
-    tx.run(sa.insert(outbox), row)
+    seq = tx.run(sa.insert(outbox).returning(outbox.c.seq), row).scalar_one()
+    if patient:
+        tx.run(sa.insert(outbox_patients), {"item": seq, "patient": patient})
+
+
+def whole_payload(tx: Transaction, item: Item) -> str | None:
+    """A DICOM object's payload gets its patient back."""
+    if not (item.payload and item.series_instance_uid):
+        return item.payload
+    patient = tx.scalar(sa.select(outbox_patients.c.patient).filter_by(item=item.seq))
+    return json.dumps(json.loads(item.payload) | {"patient": patient})
 
 
 def new_uid() -> str:
@@ -87,8 +105,9 @@ def settle(tx: Transaction, which: sa.ColumnElement[bool], state: State, **more:
         sa.update(outbox)
         .where(which)
         .values(state=state, due_at=None, payload=None, finished_at=tx.now, **more)
-        .returning(outbox.c.destination, outbox.c.kind, outbox.c.study)
+        .returning(outbox.c.seq, outbox.c.destination, outbox.c.kind, outbox.c.study)
     ).all()
+    tx.run(sa.delete(outbox_patients).where(outbox_patients.c.item.in_([row.seq for row in ended])))
     tally = Tally()
     for item in ended:
         tally.add("deliveries", item.destination, item.kind, state)

@@ -18,7 +18,7 @@ from mammoqc.reading.attributes import term, texts
 from mammoqc_service.delivery.tables import outbox
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images
-from mammoqc_service.studies.tables import details, studies
+from mammoqc_service.studies.tables import patients, studies
 
 Patient = dict[str, str]
 COPIED = (
@@ -61,17 +61,18 @@ def forget(tx: Transaction, seqs: Collection[int]) -> None:
         outbox.c.series_instance_uid.is_not(None),
     )
     needed = sa.exists().where(in_study, studies.c.quiet_since.is_not(None) | awaited)
-    idle = sa.exists().where(images.c.seq == details.c.image, images.c.spool_key.is_(None), ~needed)
-    held = details.c.image.in_(seqs) & details.c.patient.is_not(None)
-    tx.run(sa.update(details).where(held, idle).values(patient=None))
+    idle = sa.exists().where(
+        images.c.seq == patients.c.image, images.c.spool_key.is_(None), ~needed
+    )
+    tx.run(sa.delete(patients).where(patients.c.image.in_(seqs), idle))
 
 
 def forget_in_studies(tx: Transaction, seqs: Collection[int]) -> None:
     if not seqs:
         return
     uids = sa.select(studies.c.study_instance_uid).where(studies.c.seq.in_(seqs))
-    members = sa.select(images.c.seq).join(details).where(images.c.study_instance_uid.in_(uids))
-    if held := tx.run(members.where(details.c.patient.is_not(None))).scalars().all():
+    members = sa.select(images.c.seq).join(patients).where(images.c.study_instance_uid.in_(uids))
+    if held := tx.run(members).scalars().all():
         forget(tx, held)
 
 

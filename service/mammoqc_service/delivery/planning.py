@@ -18,7 +18,7 @@ from mammoqc_service.store.schema import images, previews
 from mammoqc_service.studies import summary, views
 from mammoqc_service.studies.details import stored_audience
 from mammoqc_service.studies.members import Member
-from mammoqc_service.studies.tables import details, studies
+from mammoqc_service.studies.tables import patients, studies
 
 _UID = re.compile(r"(?=.{1,64}$)[0-9]+(\.[0-9]+)*")
 _SURE = 0.8
@@ -55,7 +55,7 @@ def plan(
     for name in webhooks:
         event = StudyEvent(timestamp=tx.now, data=study).model_dump_json()
         columns = {"study": revision.study, "revision": revision.number, "payload": event}
-        outbox.add(tx, name, "study", f"study:{revision.study}", **columns)
+        outbox.add(tx, name, "study", f"study:{revision.study}", None, **columns)
     results: dict[str, Result] = {image.id: image for image in study.images}
     for key in patient_keys:
         if own := [m for m in members if m.patient_key == key and _can_be_named(m)]:
@@ -65,9 +65,8 @@ def plan(
 def may_need_preview(image: sa.Column[int]) -> sa.Exists:
     """The image is flagged, and its study has yet to be completed for an archive."""
     return sa.exists().where(
-        details.c.image == image,
-        details.c.patient.is_not(None),
-        images.c.seq == details.c.image,
+        patients.c.image == image,
+        images.c.seq == patients.c.image,
         images.c.flagged,
         studies.c.study_instance_uid == images.c.study_instance_uid,
         studies.c.quiet_since.is_not(None),
@@ -150,7 +149,8 @@ class _PatientPlan:
             revision=self._revision.number,
             findings_digest=findings_digest,
             series_instance_uid=self._series.setdefault((destination, kind), outbox.new_uid()),
-            payload=examination.model_dump_json(exclude_computed_fields=True),
+            payload=examination.model_dump_json(exclude={"patient"}, exclude_computed_fields=True),
+            patient=examination.patient,
         )
 
     def _examination(self, about: Sequence[Member]) -> Examination:

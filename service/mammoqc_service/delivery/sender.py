@@ -119,7 +119,8 @@ class Sender:
             destinations.release(tx, self.name, self._lease)
             return None
         predecessor = outbox.latest(tx, self.name, item.topic, "delivered")
-        return OutgoingItem(item, item.payload or _write_image_event(tx, item), predecessor)
+        payload = outbox.whole_payload(tx, item) or _write_image_event(tx, item)
+        return OutgoingItem(item, payload, predecessor)
 
     def _attempt(self, transport: Transport, outgoing: OutgoingItem) -> Fault | None:
         seconds = self._settings.delivery_timeout_seconds

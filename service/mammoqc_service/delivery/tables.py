@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from mammoqc_service.store.schema import Moment, Serial, index_where_set, metadata
+from mammoqc_service.store.schema import HOLDS_NAMES, Moment, Serial, index_where_set, metadata
 
 # One row is one DICOM object or one event, for one destination.
 outbox = sa.Table(
@@ -38,6 +38,15 @@ outbox = sa.Table(
         postgresql_where=sa.text("series_instance_uid IS NULL"),
     ),
     sqlite_autoincrement=True,
+)
+
+# The patient's details of each DICOM object that waits. Its payload is stored without them.
+outbox_patients = sa.Table(
+    "outbox_patients",
+    metadata,
+    sa.Column("item", Serial, sa.ForeignKey("outbox.seq", ondelete="CASCADE"), primary_key=True),
+    sa.Column("patient", sa.JSON, nullable=False),
+    info=HOLDS_NAMES,
 )
 
 destinations = sa.Table(

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from mammoqc_service.pipeline import erasing, orphans
 from mammoqc_service.runtime import logs
 from mammoqc_service.spool import Spool, put_marker
-from mammoqc_service.store import audit, properties
+from mammoqc_service.store import audit, names, properties
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import STEP, Database, Transaction
 from mammoqc_service.store.schema import images
@@ -38,7 +38,7 @@ def finish(storage: Storage, seconds: float = 0) -> bool:
     storage.delete_garbage()
     _mark(storage, ids)
     orphans.sweep(storage, erasing=True)
-    if not storage.database.scrub(seconds):
+    if not (storage.database.scrub(seconds) and names.rewrite(storage.database, seconds)):
         return False
     with storage.database.write() as tx:
         _set_unfinished(tx, _unfinished(tx) - ids)

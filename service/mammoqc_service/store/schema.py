@@ -24,6 +24,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+HOLDS_NAMES = {"holds_names": True}  # as a table's `info`: see `store.names`
 ORIGINS = ("site", "device")
 metadata = sa.MetaData(
     naming_convention={

@@ -6,14 +6,14 @@ import sqlalchemy as sa
 
 from mammoqc.mammogram import Header
 from mammoqc_service.store.database import Transaction
-from mammoqc_service.studies.tables import details
+from mammoqc_service.studies.tables import details, patients
 
 Audience = dict[str, list[str]]  # for each kind of delivery, the destinations that get it
 _AUDIENCE = sa.select(details.c.audience).where(details.c.image == sa.bindparam("seq"))
 
 
 class Details(TypedDict, total=False):
-    """Columns of `details`."""
+    """Columns of `details` and `patients`."""
 
     accession_number: str | None
     sop_class_uid: str | None
@@ -24,25 +24,35 @@ class Details(TypedDict, total=False):
 
 
 def add(tx: Transaction, seq: int, row: Details | None) -> None:
-    if row:
-        tx.run(sa.insert(details), {"image": seq, **row})
+    if not row:
+        return
+    columns = {name: value for name, value in row.items() if name != "patient"}
+    tx.run(sa.insert(details), {"image": seq, **columns})
+    if patient := row.get("patient"):
+        tx.run(sa.insert(patients), {"image": seq, "patient": patient})
 
 
 def of(tx: Transaction, seq: int) -> Details:
     """Empty if the image has no row."""
     columns = [column for column in details.c if column is not details.c.image]
-    found = tx.run(sa.select(*columns).filter_by(image=seq)).mappings().first()
+    query = sa.select(*columns, patients.c.patient).where(details.c.image == seq)
+    found = tx.run(query.outerjoin(patients, patients.c.image == seq)).mappings().first()
     return cast(Details, dict(found or {}))
 
 
 def put(tx: Transaction, seq: int, row: Details) -> None:
     """Columns that `row` does not name are kept."""
-    upsert = tx.upsert(details).values(image=seq, **row)
-    tx.run(upsert.on_conflict_do_update(index_elements=["image"], set_=row))
+    if columns := {name: value for name, value in row.items() if name != "patient"}:
+        _upsert(tx, details, seq, columns)
+    if row.get("patient"):
+        _upsert(tx, patients, seq, {"patient": row["patient"]})
+    elif "patient" in row:
+        tx.run(sa.delete(patients).filter_by(image=seq))
 
 
 def remove(tx: Transaction, seq: int) -> None:
-    tx.run(sa.delete(details).filter_by(image=seq))
+    for table in (details, patients):
+        tx.run(sa.delete(table).filter_by(image=seq))
 
 
 def stored_audience(tx: Transaction, seq: int) -> Audience:
@@ -58,3 +68,8 @@ def accession_number(tx: Transaction, seq: int) -> str | None:
 def variant_of(header: Header) -> str:
     special = ("supplementary_view", "implant_displaced", "partial_view", "synthetic")
     return next((name for name in special if getattr(header, name)), "standard")
+
+
+def _upsert(tx: Transaction, table: sa.Table, seq: int, columns: dict[str, object]) -> None:
+    upsert = tx.upsert(table).values(image=seq, **columns)
+    tx.run(upsert.on_conflict_do_update(index_elements=["image"], set_=columns))

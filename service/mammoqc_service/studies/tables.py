@@ -2,7 +2,14 @@
 
 import sqlalchemy as sa
 
-from mammoqc_service.store.schema import Moment, Serial, image_key, index_where_set, metadata
+from mammoqc_service.store.schema import (
+    HOLDS_NAMES,
+    Moment,
+    Serial,
+    image_key,
+    index_where_set,
+    metadata,
+)
 
 # What intake noted of an image beyond its result. Skipped objects have a row only if a webhook
 # gets them, and images stored by 0.1.0 have none.
@@ -14,9 +21,16 @@ details = sa.Table(
     sa.Column("sop_class_uid", sa.Text),
     sa.Column("variant", sa.Text),  # "standard", or a Header flag such as "partial_view"
     sa.Column("audience", sa.JSON(none_as_null=True)),  # for each kind of delivery, who gets it
-    # These two only if an archive is in the audience: see `delivery.patients`.
-    sa.Column("patient_key", sa.Text),
-    sa.Column("patient", sa.JSON(none_as_null=True)),
+    sa.Column("patient_key", sa.Text),  # only if an archive is in the audience
+)
+
+# Only while an archive may need them: see `delivery.patients`.
+patients = sa.Table(
+    "patients",
+    metadata,
+    image_key(),
+    sa.Column("patient", sa.JSON, nullable=False),
+    info=HOLDS_NAMES,
 )
 
 studies = sa.Table(

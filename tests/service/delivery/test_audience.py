@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from mammoqc_service.store.jobs import Priority
-from mammoqc_service.studies.tables import details
+from mammoqc_service.studies.tables import details, patients
 from testkit.bench import FAILED, FAULTY
 
 
@@ -33,7 +33,8 @@ def days_ago(days):
 def test_what_an_archive_gets(open_bench, archive, hook, route, dates, settings, delivered):
     bench = open_bench(pacs=archive.address, webhooks=hook.url, **settings)
     bench.submit(bench.image(**dates), route=route)
-    assert [bool(row.patient or row.patient_key) for row in bench.rows(details)] == [delivered]
+    assert [bool(row.patient_key) for row in bench.rows(details)] == [delivered]
+    assert len(bench.rows(patients)) == delivered
     bench.score(FAULTY)
     bench.deliver()
     assert (len(archive.files), len(hook.requests)) == (3 * delivered, 2)

@@ -19,7 +19,7 @@ from mammoqc_service.runtime import repeating
 from mammoqc_service.store import images, schema
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.studies.details import accession_number
-from mammoqc_service.studies.tables import details, studies
+from mammoqc_service.studies.tables import details, patients, studies
 from testkit.bench import FAILED, FAULTY, PASSED, on_both_databases
 from testkit.destinations import Archive, WebServer
 from testkit.servers import until
@@ -231,7 +231,7 @@ def test_a_destination_hears_nothing_of_what_it_did_not_ask_for(open_bench, arch
     today = f"{datetime.now(UTC):%Y%m%d}"
     priority = Priority.BULK if case == "backfill" else Priority.LIVE
     first.submit(first.image(StudyDate="20190101" if case == "old" else today), priority)
-    assert [row.patient for row in first.rows(details)] == [None]
+    assert (len(first.rows(details)), first.rows(patients)) == (1, [])
 
     bench = open_bench(first.study, **on, deliver_backfill=True, deliver_max_age_days=7)
     bench.score(FAULTY)
@@ -295,7 +295,8 @@ def test_retention_reaches_details_events_objects_and_studies(open_bench, archiv
         later(days=days)
         bench.expire()
         bench.deliver()
-        held = [bool(row.patient) for row in bench.rows(details)]
+        named = {row.image for row in bench.rows(patients)}
+        held = [row.image in named for row in bench.rows(details)]
         return held, len(bench.rows()), len(bench.rows(studies))
 
     with bench.database.read() as tx:
