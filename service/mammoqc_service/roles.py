@@ -54,7 +54,7 @@ def serve(settings: Settings) -> None:
     with _http_port(settings) as http, _dicom_port(settings) as dicom, ExitStack() as stack:
         workers = LocalWorkers(settings, _new_worker)  # they load the model while the rest starts
         stack.callback(workers.stop)
-        intake = Intake(Storage(settings), workers.wake)
+        intake = Intake(_open_storage(settings), workers.wake)
         needed = {**intake_checks(intake), "workers": workers.check}
         health = Health(needed, advisory_checks(intake.storage), stop)
         servers = [_listener(dicom, intake), _api(http, intake, health, stop)]
@@ -141,9 +141,16 @@ def _run(servers: list[Server], storage: Storage, stop: threading.Event, **ports
     logs.info("stopped")
 
 
+def _open_storage(settings: Settings) -> Storage:
+    storage = Storage(settings)
+    with suppress(Unavailable):
+        upkeep.make_room(storage)  # starting writes to the database, so a full disk would stop it
+    return storage
+
+
 def _cluster_intake(settings: Settings, stop: threading.Event) -> tuple[Intake, Health]:
     broker = _broker(settings)
-    intake = Intake(Storage(settings), broker.wake_workers)
+    intake = Intake(_open_storage(settings), broker.wake_workers)
     wanted: Checks = {"broker": broker.check, "workers": partial(check_workers, intake.storage)}
     return intake, Health(
         intake_checks(intake), {**wanted, **advisory_checks(intake.storage)}, stop

@@ -13,10 +13,10 @@ from mammoqc_service.delivery import destinations, sender, tables
 from mammoqc_service.delivery.running import keep_delivering
 from mammoqc_service.delivery.sender import Sender, backoff
 from mammoqc_service.errors import Unavailable
-from mammoqc_service.pipeline import erasing
+from mammoqc_service.pipeline import erasing, upkeep
 from mammoqc_service.rest import metrics
 from mammoqc_service.runtime import repeating
-from mammoqc_service.store import images, schema
+from mammoqc_service.store import clock, images, schema
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.studies.details import accession_number
 from mammoqc_service.studies.tables import details, patients, studies
@@ -369,6 +369,7 @@ def test_no_round_reads_a_whole_table(open_bench, archive, hook, later):
     bench.add()
     bench.deliver()
     metrics.render(bench.storage)
+    upkeep.keep_time(bench.storage, clock.Ticker())
     for days in (2, 100, 4000):
         later(days=days)
         bench.expire()
