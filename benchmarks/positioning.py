@@ -18,9 +18,10 @@ import numpy as np
 import typer
 
 import mammoqc
-from mammoqc.checks.quality import image_quality, pixel_digest
+from mammoqc.checks.quality import image_quality
 from mammoqc.checks.rules import read_rules
 from mammoqc.files import find_files
+from mammoqc.imaging.digest import pixel_digest
 from mammoqc.imaging.preprocessing import bounds_or_all, prepare
 from mammoqc.inference.runtime import Runtime
 from mammoqc.mammogram import Mammogram

@@ -54,9 +54,10 @@ def evaluate(
     """Measure a model, or with --folds a way of training, on labelled or marked images."""
     if not (labels or marks) or (folds and not labels):
         raise MammoqcError("give --labels FILE to measure flags, or --marks FILE for positioning")
-    source = context.get_parameter_source("model")
-    if folds and source and source.name == "COMMANDLINE":
-        raise MammoqcError("--folds trains its own models, so it takes no --model")
+    for option in ("model", "rules"):
+        source = context.get_parameter_source(option)
+        if folds and source and source.name == "COMMANDLINE":
+            raise MammoqcError(f"--folds trains its own models, so it takes no --{option}")
     if not folds and (shift or epochs):
         raise MammoqcError("--shift and --epochs are about training, so they need --folds")
 
@@ -79,7 +80,14 @@ def evaluate(
     else:
         pattern = settings.patient_pattern
         metrics = evaluate_model(
-            archives, labels, out, model, key=key, patient_pattern=pattern, cache_dir=cache
+            archives,
+            labels,
+            out,
+            model,
+            key=key,
+            patient_pattern=pattern,
+            cache_dir=cache,
+            rules=rules,
         )
     _summarise(metrics, out)
 

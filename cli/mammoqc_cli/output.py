@@ -17,8 +17,20 @@ CSV_FIELDS = (
     *("sop_instance_uid", "study_instance_uid", "site", "device", "laterality", "view"),
     *("status", "reason_code", "reason", "score", "threshold", "flagged", "model"),
 )
-CSV_MEASUREMENTS = ("pnl_mm", "pectoral_angle_deg", "pectoral_reach_mm", "nipple_angle_deg")
-CSV_LANDMARKS = ("nipple_x", "nipple_y", "x1", "y1", "x2", "y2", "fold_x", "fold_y")
+CSV_MEASUREMENTS = (
+    "pnl_mm",
+    "pectoral_angle_deg",
+    "pectoral_reach_mm",
+    "nipple_angle_deg",
+    "motion_mm",
+    "contact_area_cm2",
+    "pressure_kpa",
+)
+CSV_LANDMARKS = [
+    f"{point}_{axis}"
+    for point in ("nipple", "pectoral_lower", "pectoral_upper", "fold")
+    for axis in "xy"
+]
 
 
 def print_results(results: Iterable[tuple[Path, Result]], form: str) -> None:

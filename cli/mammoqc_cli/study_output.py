@@ -42,6 +42,11 @@ def print_studies(model: Model, results: Iterable[tuple[Path, Result]], form: st
             table.writerow([*row, *map(met.get, STUDY_CHECKS)])
         else:
             print(f"{quality.grade or '-':10}  {len(images):6}  {printable(str(uid))}")
+            for image in images.values():
+                unmet = [name for name, check in image.checks.items() if check.met is False]
+                if image.grade not in (None, "perfect"):
+                    name = printable(f"{image.laterality or ''}{image.view or 'An image'}")
+                    print(f"{'':20}{name} is {image.grade}: {', '.join(unmet) or 'it is blank'}.")
             for check in quality.checks.values():
                 if check.met is False:
                     print(f"{'':20}{check.evidence}")

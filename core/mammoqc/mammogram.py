@@ -1,7 +1,7 @@
 """A mammogram as every detector sees it, whatever file it came from."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import cv2
 import numpy as np
@@ -18,6 +18,7 @@ USUAL_DETECTOR_MM = 270.0
 
 Box = tuple[int, int, int, int]  # x, y, width, height
 Point = tuple[float, float]  # x, y; the centre of the first pixel is 0, 0
+Variant = Literal["supplementary_view", "implant_displaced", "partial_view", "synthetic"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Header:
     synthetic: bool = False
     exposure_aborted: bool = False
     acquisition: Acquisition | None = field(default=None, repr=False)
+
+    @property
+    def variant(self) -> Variant | None:
+        """The first that applies."""
+        return next((name for name in get_args(Variant) if getattr(self, name)), None)
 
 
 @dataclass(frozen=True)

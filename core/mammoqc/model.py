@@ -12,7 +12,7 @@ import numpy as np
 from mammoqc.arrays import Floats, Gray
 from mammoqc.bundle import Bundle
 from mammoqc.calibration.profile import signals
-from mammoqc.checks.quality import image_quality, pixel_digest
+from mammoqc.checks.quality import image_quality
 from mammoqc.checks.rules import Rules, read_rules
 from mammoqc.checks.studies import StudyQuality, check_study
 from mammoqc.cpus import usable_cpus
@@ -29,6 +29,7 @@ from mammoqc.explaining import (
     shows_implant,
 )
 from mammoqc.files import find_files
+from mammoqc.imaging.digest import pixel_digest
 from mammoqc.imaging.legibility import why_illegible
 from mammoqc.imaging.levels import grey_levels
 from mammoqc.imaging.preprocessing import Case, prepare
@@ -143,7 +144,8 @@ class Model:
         hints = choose_hints(case, measured, scores, calibration) if score >= threshold else []
 
         positioning = measure_positioning(self._landmarks, case)
-        quality = image_quality(case, positioning, self.rules, implant=shows_implant(hints))
+        implant = shows_implant([hint for one in measured.values() for hint in one.hints])
+        quality = image_quality(case, positioning, self.rules, implant=implant)
         if quality.grade == "inadequate":
             hints, score = merge_hints(hints, quality.hints), max(score, threshold)
         result = Result.about(

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, computed_field
 
 from mammoqc.acquisition import Acquisition
 from mammoqc.detail import Defect
-from mammoqc.mammogram import Box, Header, Point, Unjudged
+from mammoqc.mammogram import Box, Header, Point, Unjudged, Variant
 
 Status = Literal["queued", "scored", "skipped", "failed"]
 Outcome = Literal["pass", "flag", "unjudged"]
@@ -98,6 +98,7 @@ class Result(BaseModel):
     device: str | None = None
     laterality: Literal["L", "R"] | None = None
     view: str | None = None
+    variant: Variant | None = Field(None, description="Null for a plain view of the whole breast")
     status: Status
     reason_code: str | None = None
     reason: str | None = None
@@ -129,7 +130,7 @@ class Result(BaseModel):
     def about(cls, header: Header, status: Status, **fields: object) -> Self:
         """A result that carries the header's facts."""
         facts = ("sop_instance_uid", "study_instance_uid", "site", "device", "laterality", "view")
-        known = {name: getattr(header, name) for name in (*facts, "acquisition")}
+        known = {name: getattr(header, name) for name in (*facts, "variant", "acquisition")}
         return cls.model_validate({**known, "status": status, **fields})
 
     @classmethod

@@ -1,6 +1,6 @@
 """What a check is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,14 @@ from mammoqc.mammogram import Box, Header
 from mammoqc.result import Attribute, Landmarks, Result
 
 Limits = Mapping[str, float]
-Views = Mapping[str, Result]  # a study's standard views, by names such as "LMLO"
+
+
+class Views(dict[str, Result]):
+    """The best image of each of a study's standard views, by names such as "LMLO"."""
+
+    def __init__(self, best: Mapping[str, Result], every: Sequence[Result] = ()) -> None:
+        super().__init__(best)
+        self.every = every  # all scored images, with repeats and other views
 
 
 class Answer(NamedTuple):

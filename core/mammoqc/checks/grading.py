@@ -29,9 +29,10 @@ def check_image(image: MeasuredImage, rules: Rules) -> dict[str, Check]:
 
 
 def grade_image(checks: Mapping[str, Check], rules: Rules) -> Grade | None:
-    """None if nothing is unmet and the positioning could not be checked."""
+    """None if nothing is unmet and none of the rule's positioning checks could be told."""
     grade = rules.grade(checks)
-    told = any(c.attribute == "positioning" and c.met is not None for c in checks.values())
+    graded = [check for name, check in checks.items() if name in rules.grade.names]
+    told = any(check.attribute == "positioning" and check.met is not None for check in graded)
     return grade if told or grade != "perfect" else None
 
 

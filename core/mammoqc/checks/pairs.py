@@ -18,6 +18,14 @@ def difference(one: Result, other: Result, measurement: str) -> float | None:
     return None if first is None or second is None else first - second
 
 
-def _value(result: Result, measurement: str) -> float | None:
+def view_name(result: Result) -> str | None:
+    return result.laterality + result.view if result.laterality and result.view else None
+
+
+def is_mislabelled(result: Result) -> bool:
     label = result.checks.get("view_label")
-    return None if label and label.met is False else result.measurements.get(measurement)
+    return label is not None and label.met is False
+
+
+def _value(result: Result, measurement: str) -> float | None:
+    return None if is_mislabelled(result) else result.measurements.get(measurement)

@@ -1,6 +1,5 @@
 """All that is measured, checked and graded of one image, beside the detectors."""
 
-import hashlib
 from dataclasses import dataclass
 
 from mammoqc.checks.base import MeasuredImage
@@ -37,12 +36,5 @@ def image_quality(
     checks = check_image(image, rules)
     box = mammogram.pose.stored_box(bounds_or_all(case.breast), case.breast.shape)
     hints = inadequate_hints(checks, rules, box)
-    return ImageQuality(values, checks, grade_image(checks, rules), hints)
-
-
-def pixel_digest(case: Case) -> str | None:
-    """The same for every mirrored or turned copy of a picture. Blank images have none."""
-    if case.blank:
-        return None
-    pixels = case.mammogram.pixels
-    return min(hashlib.sha256(way.tobytes()).hexdigest() for way in (pixels, pixels[::-1]))[:16]
+    grade: Grade | None = "inadequate" if case.blank else grade_image(checks, rules)
+    return ImageQuality(values, checks, grade, hints)

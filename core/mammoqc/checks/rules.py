@@ -24,6 +24,10 @@ class GradeRule(BaseModel, frozen=True, extra="forbid"):
     good: list[str] = []
     moderate_from: PositiveInt | None = None  # this many unmet checks of `good` make it moderate
 
+    @property
+    def names(self) -> list[str]:
+        return [*self.inadequate, *self.moderate, *self.good]
+
     def __call__(self, checks: Mapping[str, Check]) -> Grade:
         unmet = {name for name, check in checks.items() if check.met is False}
         slight = len(unmet.intersection(self.good))
@@ -40,7 +44,7 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
 
     @model_validator(mode="after")
     def _require_known_names(self) -> Self:
-        for name in (*self.grade.inadequate, *self.grade.moderate, *self.grade.good, *self.limits):
+        for name in (*self.grade.names, *self.limits):
             if name not in _CHECKS:
                 raise ValueError(f"'{name}' is no check. The checks are {', '.join(_CHECKS)}")
         for name, changed in self.limits.items():

@@ -7,13 +7,13 @@ def any_view(image: MeasuredImage) -> bool:
     return True
 
 
-def front_of_breast(image: MeasuredImage) -> bool:
-    """A standard or implant-displaced view: it is meant to show the nipple."""
+def meant_to_show_nipple(image: MeasuredImage) -> bool:
+    """A standard, lateral or implant-displaced view."""
     return image.view in (None, "CC", "MLO", "ML", "LM", "LMO") and not image.header.partial_view
 
 
 def whole_breast(image: MeasuredImage) -> bool:
-    return front_of_breast(image) and not image.header.implant_displaced
+    return meant_to_show_nipple(image) and not image.header.implant_displaced
 
 
 def standard_mlo(image: MeasuredImage) -> bool:

@@ -1,17 +1,19 @@
 """The checks and grade of a study, from its images' results."""
 
 from collections.abc import Iterable
+from datetime import UTC
 from typing import get_args
 
 from pydantic import BaseModel, Field
 
+from mammoqc.checks.base import Views
+from mammoqc.checks.pairs import is_mislabelled, view_name
 from mammoqc.checks.registry import STUDY_CHECKS
 from mammoqc.checks.rules import Rules
 from mammoqc.result import Check, Grade, Result
 
 BEST_FIRST: tuple[Grade | None, ...] = (*get_args(Grade), None)
-# Only a view of the whole breast has this check, so it tells such a view from a partial one.
-_OF_WHOLE_VIEWS = "breast_in_field"
+STANDARD_VIEWS = ("RCC", "LCC", "RMLO", "LMLO")
 
 
 class StudyQuality(BaseModel, frozen=True):
@@ -22,17 +24,18 @@ class StudyQuality(BaseModel, frozen=True):
 
 
 def check_study(results: Iterable[Result], rules: Rules) -> StudyQuality:
-    """Give the results in the order of their arrival: of equally good repeats, the last counts."""
-    views: dict[str, Result] = {}
-    unnamed = []
-    for result in results:
-        if _OF_WHOLE_VIEWS not in result.checks or result.view not in (None, "CC", "MLO"):
-            continue
-        if not (result.laterality and result.view):
-            unnamed.append(result)
-            continue
-        name = result.laterality + result.view
-        views[name] = min(result, views.get(name, result), key=lambda r: BEST_FIRST.index(r.grade))
+    """The order of the results does not matter."""
+    scored = sorted((result for result in results if result.checks), key=_preference)
+    best: dict[tuple[str, str | None], Result] = {}
+    for result in scored:
+        if name := view_name(result):
+            best.setdefault((name, result.variant), result)
+    # A synthetic image stands in for its view only where there is no conventional one.
+    for name in [name for name, variant in best if variant == "synthetic"]:
+        best.setdefault((name, None), best.pop((name, "synthetic")))
+    views = Views(
+        {name: best[name, None] for name in STANDARD_VIEWS if (name, None) in best}, scored
+    )
 
     checks = {}
     for name, check in STUDY_CHECKS.items():
@@ -40,6 +43,18 @@ def check_study(results: Iterable[Result], rules: Rules) -> StudyQuality:
             checks[name] = Check(
                 attribute=check.attribute, met=answer.met, evidence=answer.evidence
             )
-    grades = [result.grade for result in (*views.values(), *unnamed) if result.grade]
+    counted = [*best.values(), *(result for result in scored if not view_name(result))]
+    grades = [result.grade for result in counted if result.grade]
     grade = max(*grades, rules.grade(checks), key=BEST_FIRST.index) if grades else None
     return StudyQuality(checks=checks, grade=grade)
+
+
+def _preference(result: Result) -> tuple[bool, int, float, str]:
+    """Rightly labelled images first, then the best, then the latest."""
+    taken = result.acquisition and result.acquisition.acquired_at
+    return (
+        is_mislabelled(result),
+        BEST_FIRST.index(result.grade),
+        -taken.replace(tzinfo=UTC).timestamp() if taken else 0,
+        result.pixel_digest or "",
+    )

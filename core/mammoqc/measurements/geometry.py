@@ -15,29 +15,34 @@ _LOWER_END_WEIGHT = 3  # against the top, where the muscle flares into the armpi
 
 @dataclass(frozen=True)
 class MuscleLine:
-    """The straight line along an oblique view's muscle edge."""
+    """The straight line along the muscle's front edge."""
 
-    lower: Point  # where it meets the chest-wall edge, or where the muscle ends before that
+    lower: Point  # where it meets the chest-wall edge
     upper: Point
     bulge: float  # of the edge's middle in front of its ends, as a share of its length
 
     @classmethod
     def along(cls, edge: Floats, wall: float) -> Self:
-        """Fit it to points of the edge, which may be a few marks or one for every row."""
+        """Fit it through the edge's lowest point. The edge is a few marks, or one for each row."""
         across, down = edge[np.argsort(edge[:, 1])].T
         y = np.linspace(down[0], down[-1], _SAMPLES)
         x = np.interp(y, down, across)
-        weights = np.sqrt(np.linspace(1, _LOWER_END_WEIGHT, _SAMPLES))
-        slope, offset = np.polyfit(y, x, 1, w=weights)
-        length = math.hypot(x[-1] - x[0], y[-1] - y[0])
+        weights, up = np.linspace(1, _LOWER_END_WEIGHT, _SAMPLES), y - y[-1]
+        slope = np.sum(weights * up * (x - x[-1])) / np.sum(weights * up**2)
+        # An edge that stops short of the chest wall goes on to it, but at most as far again.
+        further = np.clip((wall - x[-1]) / slope, up[0] / 2, -up[0]) if slope < 0 else 0
         curvature = np.polyfit(np.linspace(-1, 1, _SAMPLES), x, 2)[0]
-        bottom = min(y[-1], (wall - offset) / slope) if slope < 0 else y[-1]
-        bottom = max(bottom, y[1])
         return cls(
-            (float(slope * bottom + offset), float(bottom)),
-            (float(slope * y[0] + offset), float(y[0])),
-            float(-curvature / math.hypot(1, slope) / length),
+            (float(x[-1] + slope * further), float(y[-1] + further)),
+            (float(x[-1] + slope * up[0]), float(y[0])),
+            float(-curvature / (1 + slope**2) / -up[0]),
         )
+
+    @classmethod
+    def before(cls, edge: Floats) -> Self:
+        """On a CC view the muscle is a lens. The line touches its front, along the chest wall."""
+        front, down = float(edge[:, 0].max()), edge[:, 1]
+        return cls((front, float(down.max())), (front, float(down.min())), 0)
 
     @property
     def direction(self) -> Floats:

@@ -16,10 +16,10 @@ Values = dict[str, float | None]
 
 SURE_OF_VIEW = 0.75  # to fill in a view that the header lacks
 SURE_AGAINST_HEADER = 0.9
-OBLIQUE_VIEWS = ("MLO", "ML", "LM", "LMO", "AT")  # they have a top and a bottom
+SIDE_VIEWS = ("MLO", "ML", "LM", "LMO", "AT")  # seen from the side, so they have a top
 _EDGE_PIXELS = 3
 _UNREPORTED_SIGNS = ("upside_down", "nipple_shown", "fold_shown")
-_OBLIQUE_SIGNS = ("fold_open", "sagging")
+_SIDE_VIEW_SIGNS = ("fold_open", "sagging")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def measure_positioning(network: Network, case: Case) -> Positioning:
         return Positioning(case.mammogram.header.view, Landmarks(), {})
     anatomy = find_anatomy(network, case.mammogram.pixels, case.breast)
     view = judged_view(case.mammogram.header, anatomy.signs["oblique"])
-    if view in OBLIQUE_VIEWS and anatomy.signs["upside_down"] > 0.5:
+    if view in SIDE_VIEWS and anatomy.signs["upside_down"] > 0.5:
         turned = turned_over(case)
         other = find_anatomy(network, turned.mammogram.pixels, turned.breast)
         if other.signs["upside_down"] < anatomy.signs["upside_down"]:
@@ -64,15 +64,20 @@ def positioning_of(anatomy: Anatomy, case: Case, view: str | None) -> Positionin
     """Measure landmarks, whether the network found them or a person marked them."""
     mammogram, nipple, edge = case.mammogram, anatomy.nipple, anatomy.muscle_edge
     wall = bounds_or_all(case.breast)[0] - 0.5
-    oblique = view in OBLIQUE_VIEWS
-    muscle = None if edge is None else MuscleLine.along(edge, wall)
+    from_side = view in SIDE_VIEWS
+    muscle = None
+    if edge is not None:
+        muscle = MuscleLine.along(edge, wall) if from_side else MuscleLine.before(edge)
     far_end = None
     if nipple and (view == "CC" or (view == "MLO" and muscle)):
-        far_end = nipple_line(nipple, muscle if oblique else None, wall)
+        far_end = nipple_line(nipple, muscle if from_side else None, wall)
     pnl = math.dist(nipple, far_end) if nipple and far_end else None
 
-    lengths: Values = {"chest_wall_gap": wall + 0.5}
-    values: Values = {"edge_contact_ratio": _edge_contact(case.breast, oblique=oblique)}
+    lengths: Values = {}
+    values: Values = {
+        "chest_wall_gap_ratio": (wall + 0.5) / max(case.breast.shape),
+        "edge_contact_ratio": _edge_contact(case.breast, from_side=from_side),
+    }
     if view in ("CC", "MLO"):
         lengths["pnl"] = pnl
         lengths["pectoral_width"] = None if edge is None else max(edge[:, 0].max() - wall, 0)
@@ -85,7 +90,7 @@ def positioning_of(anatomy: Anatomy, case: Case, view: str | None) -> Positionin
         known = pixels is not None and mammogram.spacing_stated
         values[f"{name}_mm"] = (pixels or 0) * mammogram.spacing_mm if known else None
     for sign, chance in anatomy.signs.items():
-        if sign not in _UNREPORTED_SIGNS and (oblique or sign not in _OBLIQUE_SIGNS):
+        if sign not in _UNREPORTED_SIGNS and (from_side or sign not in _SIDE_VIEW_SIGNS):
             values[f"{sign}_probability"] = chance
     if nipple is None:
         values["nipple_in_profile_probability"] = None
@@ -95,7 +100,7 @@ def positioning_of(anatomy: Anatomy, case: Case, view: str | None) -> Positionin
         x, y = mammogram.pose.stored_point(point, case.breast.shape)
         return round(x, 1), round(y, 1)
 
-    fold = anatomy.inframammary_fold if oblique else None
+    fold = anatomy.inframammary_fold if from_side else None
     return Positioning(
         view,
         Landmarks(
@@ -116,7 +121,6 @@ def _muscle_values(
         "pectoral_angle_deg": muscle.angle if muscle else None,
         "pectoral_bulge_ratio": muscle.bulge if muscle else None,
         "pectoral_length_ratio": (muscle.lower[1] - muscle.upper[1]) / height if muscle else 0,
-        "pectoral_width_ratio": (muscle.upper[0] - wall) / depth if muscle else None,
         "pectoral_reach_ratio": muscle.reach(nipple) / depth if muscle and nipple else None,
     }
 
@@ -128,11 +132,11 @@ def _nipple_angle(nipple: Point, breast: Mask, wall: float) -> float:
     return math.degrees(math.atan2(abs(nipple[1] - body.mean()), nipple[0] - wall))
 
 
-def _edge_contact(breast: Mask, *, oblique: bool) -> float:
+def _edge_contact(breast: Mask, *, from_side: bool) -> float:
     """The longest stretch of the breast's front half that an edge of the frame cuts."""
     left, _, depth, _ = bounds_or_all(breast)
     front = breast[:, left + depth // 2 :]
     stretches = [front[:, -_EDGE_PIXELS:].any(1), front[-_EDGE_PIXELS:].any(0)]
-    if not oblique:
+    if not from_side:
         stretches.append(front[:_EDGE_PIXELS].any(0))
     return float(max(stretch.sum() for stretch in stretches) / depth)

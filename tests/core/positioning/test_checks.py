@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mammoqc.checks.quality import image_quality, pixel_digest
+from mammoqc.checks.quality import image_quality
 from mammoqc.checks.rules import read_rules
 from mammoqc.checks.studies import check_study
 from mammoqc.errors import MammoqcError
+from mammoqc.imaging.digest import pixel_digest
 from mammoqc.mammogram import Pose
 from mammoqc.measurements.anatomy import Anatomy
 from mammoqc.measurements.landmark_network import SIGNS
@@ -131,7 +132,7 @@ def test_a_lost_part_is_inadequate_with_a_hint_that_asks_for_a_retake(part):
 
 
 def test_a_breast_away_from_the_chest_wall_edge_is_inadequate():
-    assert result(pixels=np.roll(PHANTOMS["MLO"], 60, axis=1)).grade == "inadequate"
+    assert result(pixels=np.roll(PHANTOMS["MLO"], 60, axis=1), stated=False).grade == "inadequate"
 
 
 def test_an_implant_that_hides_the_muscle_asks_for_no_retake():
@@ -146,6 +147,7 @@ def test_special_views_get_only_the_checks_that_apply():
     for other in (result(**lost, partial_view=True), result(**lost, view="XCCL")):
         assert positioning(other) == {"no_skin_fold"}
         assert "view_label" not in other.checks
+        assert other.grade is None
 
 
 @pytest.mark.parametrize(
@@ -242,3 +244,21 @@ def test_a_mistake_in_the_rules_is_named(tmp_path, text, message):
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(MammoqcError, match=message):
         read_rules(tmp_path / "rules.toml")
+
+
+@pytest.mark.parametrize("other", [{"seen": "CC", "view": "MLO"}, {"synthetic": True}])
+def test_a_mislabelled_or_synthetic_image_is_no_good_repeat(other):
+    bad, other = result(signs={"back_lost": 1}), result(**other)
+    assert check_study([other], RULES).grade != "inadequate"
+    assert check_study([bad, other], RULES).grade == "inadequate"
+
+
+def test_an_inadequate_displaced_view_counts_beside_the_standard_one():
+    displaced = result(implant_displaced=True).model_copy(update={"grade": "inadequate"})
+    assert check_study([result(), displaced], RULES).grade == "inadequate"
+
+
+def test_a_picture_filed_twice_is_noticed_beside_the_true_view():
+    views = study()
+    again = views["LMLO"].model_copy(update={"view": "CC", "grade": "moderate"})
+    assert unmet(check_study([*views.values(), again], RULES)) == {"distinct_views"}

@@ -104,7 +104,7 @@ def test_an_mlo_that_the_reader_left_upside_down_is_measured_upright(model, film
     assert turned.landmarks.nipple[1] == pytest.approx(639 - upright.landmarks.nipple[1], abs=2)
 
 
-def test_a_blank_image_has_no_landmark_and_no_grade(model, tmp_path):
+def test_a_blank_image_has_no_landmark_and_is_inadequate(model, tmp_path):
     result = model.score(write(tmp_path / "a.dcm", np.zeros((640, 512), np.uint8)))
-    assert (result.outcome, result.grade, result.landmarks.nipple) == ("flag", None, None)
+    assert (result.outcome, result.grade, result.landmarks.nipple) == ("flag", "inadequate", None)
     assert {c.met for c in result.checks.values() if c.attribute == "positioning"} == {None}

@@ -34,11 +34,12 @@ def test_below_a_short_muscle_it_ends_at_the_chest_wall():
     assert nipple_line((100, 300), None, wall=0) == (0, 300)
 
 
-def test_a_convex_edge_bulges_and_the_lower_end_counts_most():
+def test_a_convex_edge_bulges_and_its_line_starts_from_the_lower_end():
     convex, concave = (
         MuscleLine.along(np.array([(100, 0), (middle, 150), (0, 300)], float), wall=0)
         for middle in (75, 25)
     )
+    assert convex.lower == concave.lower == (0, 300)
     assert convex.bulge > 0.05
     assert concave.bulge < -0.05
     assert concave.angle < straight(100, 300).angle < convex.angle
@@ -61,3 +62,9 @@ def test_a_point_follows_its_pixel_through_every_pose(turn, row, column):
     (y,), (x,) = working.nonzero()
     assert pose.stored_point((x, y), working.shape) == pytest.approx((column, row), abs=1e-9)
     assert pose.working_point((column, row), working.shape) == pytest.approx((x, y), abs=1e-9)
+
+
+def test_marks_that_stop_short_of_the_chest_wall_go_on_to_it():
+    line = MuscleLine.along(np.array([(100.0, 0), (40, 200)]), wall=0)
+    assert line.lower == pytest.approx((0, 1000 / 3))
+    assert line.reach((200, 290)) > 0

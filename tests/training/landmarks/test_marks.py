@@ -88,3 +88,21 @@ def test_marks_at_a_known_distance_give_that_error(model, tmp_path):
     (tmp_path / "marks.csv").write_text(HEADER + "\n".join([*rows, rows[0]]))
     with pytest.raises(MammoqcError, match="line 2 is marked again"):
         evaluate_marks([tmp_path / "in"], tmp_path / "marks.csv", tmp_path / "out", model)
+
+
+def test_the_marked_view_counts_and_impossible_marks_are_refused(model, tmp_path):
+    write(tmp_path / "in/a.dcm", with_nipple(phantom(0)), ViewPosition="CC")
+
+    def evaluate(row):
+        (tmp_path / "marks.csv").write_text(f"path,view,x1,y1,x2,y2\na.dcm,{row}")
+        return evaluate_marks([tmp_path / "in"], tmp_path / "marks.csv", tmp_path / "out", model)
+
+    figures = evaluate("L MLO,110,0,0,330")
+    assert (figures["landmarks"]["pectoral_line"]["found"], figures["view_agreement"]) == (1, 1)
+    for row, message in [
+        ("MLO,10,0,200,0", "along the chest wall"),
+        ("MLO,9900,0,0,330", "off the image"),
+        ("oblique,110,0,0,330", "view must be"),
+    ]:
+        with pytest.raises(MammoqcError, match=message):
+            evaluate(row)

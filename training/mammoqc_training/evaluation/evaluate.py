@@ -29,9 +29,10 @@ def evaluate_model(
     key: Path | None = None,
     patient_pattern: re.Pattern[str] | None = None,
     cache_dir: Path | None = None,
+    rules: Path | None = None,
 ) -> Metrics:
     """Evaluate a finished model. By default, patients are found as its training found them."""
-    labels, model = read_labels(label_file), mammoqc.load(bundle)
+    labels, model = read_labels(label_file), mammoqc.load(bundle, rules=rules)
     try:
         seen, unchecked = read_fingerprints(model.bundle.folder, key), None
     except Uncheckable as error:

@@ -66,12 +66,14 @@ def pair_of(case: Case, marks: Marks, found: Result, rules: Rules) -> Pair:
     corners = [image.pose.stored_point(p, image.pixels.shape) for p in ((0, 0), (1, 1))]
     width, height = image.spacing_mm / np.abs(np.subtract(corners[1], corners[0]))
     names = frozenset(name.replace("muscle_edge", "pectoral_line") for name in marks.points)
-    marked = marked_result(case, marks, marks.view or found.view, rules)
-    return Pair(marked, found, names, (float(width), float(height)))
+    view = marks.view or found.view
+    return Pair(
+        marked_result(case, marks, view, rules), found, view, names, (float(width), float(height))
+    )
 
 
 def _worst(pairs: dict[Path, Pair], landmark: str) -> list[Path]:
-    relevant = (p for p in pairs if landmark == "nipple" or pairs[p].marked.view == "MLO")
+    relevant = (p for p in pairs if landmark == "nipple" or pairs[p].view == "MLO")
     errors = {path: error for path in relevant if (error := pairs[path].error(landmark))}
     return sorted(errors, key=errors.__getitem__, reverse=True)[:WORST_SHOWN]
 

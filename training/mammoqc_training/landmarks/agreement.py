@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mammoqc.checks.pairs import difference
 from mammoqc.checks.rules import Rules
 from mammoqc.checks.studies import check_study
 from mammoqc.result import Check, Landmarks, Result
@@ -22,11 +23,12 @@ class Pair:
 
     marked: Result
     found: Result
+    view: str | None  # the true one
     marked_landmarks: frozenset[str]  # those that were looked for, be they there or not
     pixel_mm: tuple[float, float]  # a stored pixel's width and height
 
     def error(self, landmark: str) -> float | None:
-        """In millimetres, or for the muscle's line in degrees. None unless both have it."""
+        """In millimetres, or for an MLO's muscle in degrees. None unless both have it."""
         one, other = (
             getattr(r.landmarks or Landmarks(), landmark) for r in (self.marked, self.found)
         )
@@ -35,24 +37,35 @@ class Pair:
         first, second = np.multiply(one, self.pixel_mm), np.multiply(other, self.pixel_mm)
         if landmark != "pectoral_line":
             return math.dist(first, second)
+        if self.view == "CC":  # both lines run along the chest wall
+            dx, dy = first[1] - first[0]
+            return float(abs((second[0] - first[0]) @ (dy, -dx)) / math.hypot(dx, dy))
         turn = math.atan2(*(first[1] - first[0])) - math.atan2(*(second[1] - second[0]))
         return abs((math.degrees(turn) + 90) % 180 - 90)
 
 
 def agreement(pairs: Sequence[Pair], rules: Rules) -> dict[str, Any]:
-    oblique = [pair for pair in pairs if pair.marked.view == "MLO"]
-    from_above = [pair for pair in pairs if pair.marked.view == "CC"]
+    oblique = [pair for pair in pairs if pair.view == "MLO"]
+    from_above = [pair for pair in pairs if pair.view == "CC"]
     answers = defaultdict(list)
     for name, both in _answers(pairs, rules):
         answers[name].append(both)
     return {
         "images": len(pairs),
+        "view_agreement": _mean([_seen(pair.found) == pair.view for pair in oblique + from_above]),
+        "pnl_error_mm": _mean(
+            [
+                abs(gap)
+                for p in pairs
+                if (gap := difference(p.marked, p.found, "pnl_mm")) is not None
+            ]
+        ),
         "landmarks": {
             "nipple": _landmark(pairs, "nipple", "mm"),
             "nipple_on_mlo": _landmark(oblique, "nipple", "mm"),
             "nipple_on_cc": _landmark(from_above, "nipple", "mm"),
             "pectoral_line": _landmark(oblique, "pectoral_line", "deg"),
-            "muscle_on_cc": _landmark(from_above, "pectoral_line", "deg"),
+            "muscle_on_cc": _landmark(from_above, "pectoral_line", "mm"),
             "inframammary_fold": _landmark(oblique, "inframammary_fold", "mm"),
         },
         "checks": {name: _check(both) for name, both in sorted(answers.items())},
@@ -68,6 +81,15 @@ def kappa(answers: Sequence[tuple[bool, bool]]) -> float | None:
     return None if chance == 1 else float((np.mean(first == second) - chance) / (1 - chance))
 
 
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if values else None
+
+
+def _seen(result: Result) -> str | None:
+    oblique = result.measurements.get("oblique_probability")
+    return None if oblique is None else "MLO" if oblique > 0.5 else "CC"
+
+
 def _landmark(pairs: Sequence[Pair], name: str, unit: str) -> dict[str, Any]:
     looked_for = [pair for pair in pairs if name in pair.marked_landmarks]
     errors = [error for pair in looked_for if (error := pair.error(name)) is not None]
@@ -81,7 +103,7 @@ def _landmark(pairs: Sequence[Pair], name: str, unit: str) -> dict[str, Any]:
         "marked_absent": len(looked_for) - marked,
         "found_though_absent": found - len(errors),
         "unit": unit,
-        "mean_error": float(np.mean(errors)) if errors else None,
+        "mean_error": _mean(errors),
         "median_error": float(np.median(errors)) if errors else None,
     }
 

@@ -5,6 +5,7 @@ import numpy as np
 from mammoqc.checks.quality import image_quality
 from mammoqc.checks.registry import IMAGE_CHECKS
 from mammoqc.checks.rules import Rules
+from mammoqc.errors import MammoqcError
 from mammoqc.imaging.preprocessing import Case
 from mammoqc.mammogram import Point
 from mammoqc.measurements.anatomy import Anatomy
@@ -13,6 +14,7 @@ from mammoqc.measurements.positioning import positioning_of, turned_over
 from mammoqc.result import Check, Result
 from mammoqc_training.landmarks.marks import Marks
 
+_MOST_OUTSIDE = 0.05  # of the image's size
 # The checks that follow from marked points, and the landmarks that each needs.
 FROM_POINTS = {
     "pectoral_shown": {"muscle_edge"},
@@ -51,11 +53,20 @@ def marked_result(case: Case, marks: Marks, view: str | None, rules: Rules) -> R
 
 
 def _anatomy(case: Case, marks: Marks) -> Anatomy:
+    size = case.mammogram.pose.columns, case.mammogram.pose.rows
+    for landmark, points in marks.points.items():
+        if np.any(np.abs(points / size - 0.5) > 0.5 + _MOST_OUTSIDE):
+            raise MammoqcError(f"line {marks.row.line} of the marks: {landmark} is off the image")
+
     def on_frame(landmark: str) -> list[Point]:
         pose, shape = case.mammogram.pose, case.breast.shape
         return [pose.working_point(point, shape) for point in marks.points.get(landmark, ())]
 
     edge = on_frame("muscle_edge")
+    if edge and np.ptp(np.array(edge)[:, 1]) < 1:
+        raise MammoqcError(
+            f"line {marks.row.line} of the marks: the muscle must run along the chest wall"
+        )
     return Anatomy(
         next(iter(on_frame("nipple")), None),
         next(iter(on_frame("inframammary_fold")), None),

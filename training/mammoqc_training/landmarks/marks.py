@@ -12,6 +12,7 @@ from mammoqc.arrays import Floats
 from mammoqc.checks.registry import IMAGE_CHECKS
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import say
+from mammoqc.reading.views import VIEW_CODES
 from mammoqc_training.csv_files import ANSWERS, MISSING, read_records, word_of
 from mammoqc_training.labels import File, Labels, Row
 
@@ -75,7 +76,13 @@ def _marks(line: int, cells: Mapping[str, str]) -> Marks:
         raise ValueError("the muscle's edge needs two points or more")
     judgements = {name: _answer(cells, name) for name in IMAGE_CHECKS if name in cells}
     row = Row(line, uid, path or image, label=None, category=None, cancer=None)
-    return Marks(row, cells.get("view", "").upper() or None, points, judgements)
+    return Marks(row, _view(cells["view"]) if "view" in cells else None, points, judgements)
+
+
+def _view(text: str) -> str:
+    if not (found := re.fullmatch(rf"[LR]??[ _-]?({'|'.join(VIEW_CODES)})", text.upper())):
+        raise ValueError("view must be a name such as CC or MLO")
+    return found[1]
 
 
 def _number(cells: Mapping[str, str], name: str) -> float:

@@ -11,8 +11,8 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
         return NO_BREAST
     if image.implant:
         del chances["back"]
-    if (gap := image.values.get("chest_wall_gap_mm") or 0) > limits["most_gap_mm"]:
-        said = f"The breast lies {gap:.0f} mm from the chest-wall edge of the image."
+    if (gap := image.values.get("chest_wall_gap_ratio") or 0) > limits["most_gap_ratio"]:
+        said = f"The breast lies {gap:.0%} of the image's length from the chest-wall edge."
         return Answer(False, f"{said} Bring her ribs against the detector.")
     part = max(chances, key=lambda part: chances[part] or 0)
     if (chances[part] or 0) > limits["most_probability"]:
@@ -26,5 +26,5 @@ _MISSING = {
     "front": "The front of the breast is cut off. Use the larger field, or add an image of it.",
 }
 CHECK = ImageCheck(
-    "positioning", whole_breast, answer, {"most_probability": 0.8, "most_gap_mm": 20}
+    "positioning", whole_breast, answer, {"most_probability": 0.8, "most_gap_ratio": 0.07}
 )

@@ -2,7 +2,7 @@
 
 from mammoqc.checks.base import Answer, ImageCheck, Limits, MeasuredImage
 from mammoqc.checks.phrases import NO_NIPPLE
-from mammoqc.checks.scope import front_of_breast
+from mammoqc.checks.scope import meant_to_show_nipple
 
 
 def answer(image: MeasuredImage, limits: Limits) -> Answer:
@@ -16,7 +16,7 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
 
 CHECK = ImageCheck(
     "positioning",
-    lambda image: front_of_breast(image) and image.view == "CC",
+    lambda image: meant_to_show_nipple(image) and image.view == "CC",
     answer,
     {"most_angle_deg": 15},
 )

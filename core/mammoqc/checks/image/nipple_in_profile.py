@@ -2,7 +2,7 @@
 
 from mammoqc.checks.base import Answer, ImageCheck, Limits, MeasuredImage
 from mammoqc.checks.phrases import NO_NIPPLE
-from mammoqc.checks.scope import front_of_breast
+from mammoqc.checks.scope import meant_to_show_nipple
 
 
 def answer(image: MeasuredImage, limits: Limits) -> Answer:
@@ -14,4 +14,4 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
     return Answer(True, "The nipple is in profile.")
 
 
-CHECK = ImageCheck("positioning", front_of_breast, answer, {"least_probability": 0.5})
+CHECK = ImageCheck("positioning", meant_to_show_nipple, answer, {"least_probability": 0.5})

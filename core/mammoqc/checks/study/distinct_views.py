@@ -3,15 +3,17 @@
 from itertools import combinations
 
 from mammoqc.checks.base import Answer, Limits, StudyCheck, Views
+from mammoqc.checks.pairs import view_name
 
 
 def answer(views: Views, limits: Limits) -> Answer | None:
-    if len(views) < 2:
+    filed = sorted({(name, r.pixel_digest or "") for r in views.every if (name := view_name(r))})
+    if len({name for name, _ in filed}) < 2:
         return None
-    for (name, one), (other_name, other) in combinations(sorted(views.items()), 2):
-        if one.pixel_digest and one.pixel_digest == other.pixel_digest:
+    for (name, digest), (other_name, other_digest) in combinations(filed, 2):
+        if digest and digest == other_digest:
             said = f"{name} and {other_name} are the same picture."
-            return Answer(False, f"{said} One of these views is missing.")
+            return Answer(False, f"{said} Check the labels, and that no view is missing.")
     return Answer(True, "Each view is a picture of its own.")
 
 
