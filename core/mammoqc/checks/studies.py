@@ -45,8 +45,9 @@ def check_study(results: Iterable[Result], rules: Rules) -> StudyQuality:
             )
     counted = [*best.values(), *(result for result in scored if not view_name(result))]
     grades = [result.grade for result in counted if result.grade]
-    grade = max(*grades, rules.grade(checks), key=BEST_FIRST.index) if grades else None
-    return StudyQuality(checks=checks, grade=grade)
+    if (own := rules.grade(checks)) != "perfect":
+        grades.append(own)
+    return StudyQuality(checks=checks, grade=max(grades, key=BEST_FIRST.index, default=None))
 
 
 def _preference(result: Result) -> tuple[bool, int, float, str]:
