@@ -16,4 +16,4 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
     return Answer(True, "Fat is seen behind the glandular tissue.")
 
 
-CHECK = ImageCheck("positioning", whole_breast, answer, {"least_probability": 0.5})
+CHECK = ImageCheck("positioning", whole_breast, answer, {"least_probability": 0.7})

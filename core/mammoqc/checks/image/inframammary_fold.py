@@ -23,4 +23,4 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
     return Answer(True, "The inframammary fold is shown and open.")
 
 
-CHECK = ImageCheck("positioning", standard_mlo, answer, {"least_probability": 0.5})
+CHECK = ImageCheck("positioning", standard_mlo, answer, {"least_probability": 0.4})

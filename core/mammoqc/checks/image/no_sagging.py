@@ -14,4 +14,4 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
     return Answer(True, "The breast does not sag.")
 
 
-CHECK = ImageCheck("positioning", standard_mlo, answer, {"most_probability": 0.5})
+CHECK = ImageCheck("positioning", standard_mlo, answer, {"most_probability": 0.3})

@@ -14,4 +14,4 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
     return Answer(True, "No skin fold is seen.")
 
 
-CHECK = ImageCheck("positioning", any_view, answer, {"most_probability": 0.5})
+CHECK = ImageCheck("positioning", any_view, answer, {"most_probability": 0.4})
