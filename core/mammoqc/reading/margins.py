@@ -78,11 +78,13 @@ class _Side:
             filled.take(lines + times * reach, mode="clip") for times in (-1, 1, 5)
         )
         before = (total / np.arange(1, len(total) + 1)).take(lines - reach, mode="clip")
+        fullest = np.maximum.accumulate(filled).take(lines - reach, mode="clip")
         behind = np.minimum.accumulate(filled[lines[::-1]])[::-1].take(lines + reach, mode="clip")
         found = (
             (inside - outside >= least)
             & (outside <= 0.3 * inside)
             & (before <= 0.5 * inside**2)  # a plot may have text in its margins
+            & (fullest < 0.93)  # but no strip of the image, as between dead bands of a detector
             & (inside >= 0.85 * deeper)  # the round front of a breast goes on widening
             & (behind >= 0.2 * inside)  # a label or a colour bar has a gap behind it
         )

@@ -60,6 +60,12 @@ def test_a_plot_with_axes_and_a_colour_bar(read_export, breast, name):
     assert read_export(plot, name).pose.content == (90, 70, 512, 640)
 
 
+def test_white_bands_across_the_breast_are_no_margin(read_export, breast):
+    banded = breast.copy()
+    banded[:, :40] = banded[:, 50:90] = banded[:, 110:150] = 255
+    assert read_export(banded).pose.content[0] <= 40
+
+
 def test_a_coloured_frame(read_export, breast):
     framed = np.full((760, 632, 3), (200, 60, 0), np.uint8)
     framed[60:700, 60:572] = breast[..., None]
