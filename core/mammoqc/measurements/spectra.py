@@ -13,7 +13,7 @@ TILE_MM = 12.8
 DIRECTIONS = 12  # the first points right, and the next ones turn clockwise
 RING_EDGES = np.array([0.16, 0.3, 0.45, 0.62, 0.8, 1.0, 1.25, 1.55, 1.9, 2.3])  # cycles/mm
 COARSEST_MM = 0.21  # a larger pixel cannot hold the last ring
-MOST_TILES = 200
+MOST_TILES = 120
 _LEAST_STEP = 0.4  # of a tile; closer tiles would only repeat each other
 _MOST_CLIPPED = 0.05  # of a tile's pixels
 _PEAK = 1.5  # times the power of the frequencies around it
@@ -27,9 +27,11 @@ class Spectra:
     power_db: Floats  # tile, ring, direction
 
 
-def tile_spectra(fine: Gray, size_mm: tuple[float, float], breast: Mask) -> Spectra:
+def tile_spectra(
+    fine: Gray, size_mm: tuple[float, float], breast: Mask, most_tiles: int = MOST_TILES
+) -> Spectra:
     """`fine` and `breast` each cover the whole frame, whose height and width are `size_mm`."""
-    centres = _centres(breast, size_mm[0] / len(breast))
+    centres = _centres(breast, size_mm[0] / len(breast), most_tiles)
     if not len(centres):
         return Spectra(size_mm, centres, np.empty((0, len(RING_EDGES) - 1, DIRECTIONS)))
     tiles, spacing = _cut(fine, np.divide(size_mm, fine.shape), centres)
@@ -42,12 +44,12 @@ def tile_spectra(fine: Gray, size_mm: tuple[float, float], breast: Mask) -> Spec
     return Spectra(size_mm, centres[usable], power_db)
 
 
-def _centres(breast: Mask, spacing_mm: float) -> Floats:
+def _centres(breast: Mask, spacing_mm: float, most_tiles: int) -> Floats:
     """An even grid of tiles that lie wholly in the breast, and so show no skin line."""
     side = round(TILE_MM / spacing_mm) + 3 | 1
     inside = cv2.erode(breast.astype(np.uint8), np.ones((side, side), np.uint8), borderValue=0)
     x, y, width, height = cv2.boundingRect(inside)
-    step = max(_LEAST_STEP * side, np.sqrt(cv2.countNonZero(inside) / MOST_TILES))
+    step = max(_LEAST_STEP * side, np.sqrt(cv2.countNonZero(inside) / most_tiles))
     rows, columns = (
         np.rint(start + np.arange((length - 1) % step / 2, length - 0.6, step)).astype(int)
         for start, length in ((y, height), (x, width))

@@ -42,7 +42,7 @@ def expose(tissue: Gray, breast: Mask, random: np.random.Generator, *, moving: b
         grey = _enlarged(processed, spacing, random)
     else:
         grey = _bytes(processed)
-    spectra = tile_spectra(grey, size_mm, breast)
+    spectra = tile_spectra(grey, size_mm, breast, most_tiles=200)
     x, y = (spectra.centres / spacing).astype(int).T
     return Example(spectra, length, angle, np.ones(len(x)) if where is None else where[y, x])
 
