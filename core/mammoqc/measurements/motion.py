@@ -18,10 +18,11 @@ from mammoqc.measurements.spectra import DIRECTIONS, TILE_MM, Spectra
 
 WEIGHTS = Path(__file__).with_name("motion_weights.npz")
 LEAST_TILES = 12
-# Log-odds that 5% and 0.5% of the held-out exposures without motion reach.
+# Log-odds that at most 5% and 0.5% of the held-out exposures without motion reach.
 POSSIBLE, SURE = 3.6, 6.5
 _SHARES = (0.5, 0.2)  # of the tiles, in a region
 _PLACES = 12  # regions of each share
+_SHORT_MM, _DOUBT = 1.0, 2.0
 _TURNS = (np.arange(DIRECTIONS)[:, None] + np.arange(DIRECTIONS)) % DIRECTIONS
 
 Weights = Mapping[str, Floats]
@@ -32,6 +33,9 @@ def find_motion(spectra: Spectra, area: Box, weights: Weights | None = None) -> 
     members = regions(spectra.centres)
     outputs = _network(features(spectra, members), weights or _packaged())
     log_odds, lengths = outputs[..., 0], np.exp(outputs[..., 1])
+    # In the smallest regions, tissue that runs one way can pass for a short motion.
+    doubtful = (np.arange(len(members)) >= len(members) - _PLACES)[:, None] & (lengths < _SHORT_MM)
+    log_odds = log_odds - _DOUBT * doubtful
     best, direction = np.unravel_index(log_odds.argmax(), log_odds.shape)
     # The largest region that is nearly as sure says best how far the blur reaches.
     nearly = log_odds[:, direction] >= log_odds.max() - 0.2 * abs(log_odds.max())

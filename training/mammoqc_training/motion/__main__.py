@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from mammoqc.measurements.motion import LEAST_TILES, SURE, WEIGHTS, find_motion
+from mammoqc.measurements.motion import LEAST_TILES, POSSIBLE, SURE, WEIGHTS, find_motion
 from mammoqc_training.motion.examples import UNSEEN_MM
 from mammoqc_training.motion.fitting import fit
 from mammoqc_training.motion.sources import examples
@@ -24,8 +24,8 @@ def main(data: Path, out: Path = WEIGHTS) -> None:
     log_odds = np.array([find_motion(e.spectra, (0, 0, 1, 1), weights).log_odds for e in held_out])
     lengths = np.array([e.length_mm if e.moved.min() == 1 else np.nan for e in held_out])
     still = log_odds[lengths <= UNSEEN_MM]
-    possible, sure = np.quantile(still, [0.95, 0.995])
-    print(f"Of {len(still)} without motion, 5% reach {possible:.1f} and 0.5% reach {sure:.1f}.")
+    for least in (POSSIBLE, SURE):
+        print(f"Without motion: {np.sum(still >= least)} of {len(still)} reach {least}.")
     for low, high in ((0.45, 0.6), (0.6, 0.8), (0.8, 1.2), (1.2, 4)):
         moved = log_odds[(low <= lengths) & (lengths < high)]
         print(f"{low} to {high} mm: {np.mean(moved >= SURE):.0%} of {len(moved)} reach {SURE}.")
