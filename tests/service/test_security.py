@@ -64,6 +64,7 @@ def test_every_route_needs_its_scope(guarded):
         **dict.fromkeys(["get_overview", "list_sites", "list_devices", "list_scores"], readers),
         **dict.fromkeys(["get_preview", "get_heat", "get_reconstruction"], reviewers),
         **dict.fromkeys(["give_verdict", "withdraw_verdict"], reviewers),
+        "list_dimensions": readers,
         "who_am_i": {"submit", "metrics", *readers},
         "get_metrics": {"metrics", *readers},
     }
