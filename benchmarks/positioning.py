@@ -73,21 +73,21 @@ def rates(archive: Path, results: Path | None = None):
 @app.command()
 def changes(archive: Path, each: int = 200, copies: int = 60):
     """SIMULATED faults and copies of real images. Each goes through the reader as a file."""
-    model, images = mammoqc.load(), _sample(archive, 2 * each + 100)
-    oblique, from_above = ([i for i in images if i.header.view == v][:each] for v in ("MLO", "CC"))
+    model, images = mammoqc.load(), _sample(archive, 5000)
+    oblique, from_above = ([i for i in images if i.header.view == v] for v in ("MLO", "CC"))
     with tempfile.TemporaryDirectory() as folder:
         dicom, png = Path(folder, "image.dcm"), Path(folder, "image.png")
 
         flagged = 0
-        for image in oblique:
+        for image in oblique[:each]:
             left, _, depth, _ = bounds_or_all(prepare(image).breast)
             lost = left + round(0.45 * depth)
             result = model.score(write(dicom, np.pad(image.pixels[:, lost:], ((0, 0), (0, lost)))))
             flagged += any(hint.category == "improper_placement" for hint in result.hints)
-        print(f"MLO without its back 45%: {flagged} of {len(oblique)} flagged for placement")
+        print(f"MLO without its back 45%: {flagged} of {len(oblique[:each])} flagged for placement")
 
         network = Runtime(threads=1).load(GRAPH)
-        for views, wrong in ((from_above, "MLO"), (oblique, "CC")):
+        for views, wrong in ((from_above, "MLO"), (oblique[:each], "CC")):
             caught = 0
             for image in views:
                 case = prepare(read(write(dicom, image.pixels, ViewPosition=wrong)))
@@ -103,7 +103,8 @@ def changes(archive: Path, each: int = 200, copies: int = 60):
                 for landmark, mm in _moves(original, _points(network, png, copy, matrix)).items():
                     moved[name, landmark].append(mm * image.spacing_mm)
         for (name, landmark), mm in sorted(moved.items()):
-            print(f"{name:14} {landmark:18} mean {np.mean(mm):.2f} mm over {len(mm)} images")
+            close = sum(np.array(mm) <= 1.5)
+            print(f"{name:14} {landmark:18} {np.mean(mm):.2f} mm, {close} of {len(mm)} within 1.5")
 
 
 @app.command()

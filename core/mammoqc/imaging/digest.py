@@ -10,4 +10,6 @@ def pixel_digest(case: Case) -> str | None:
     if case.blank:
         return None
     pixels = case.mammogram.pixels
-    return min(hashlib.sha256(way.tobytes()).hexdigest() for way in (pixels, pixels[::-1]))[:16]
+    half = (len(pixels) + 1) // 2
+    folded = pixels[:half] + pixels[::-1][:half]  # a CC view can be posed either way up
+    return hashlib.sha256(folded.tobytes()).hexdigest()[:16]

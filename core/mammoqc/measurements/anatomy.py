@@ -50,22 +50,25 @@ def _peak(logits: Floats, picture: Picture) -> Point | None:
     weights = np.exp(logits - logits.max())
     weights /= weights.sum()
     row, column = np.unravel_index(cv2.blur(weights, (3, 3)).argmax(), weights.shape)
+    top, left = max(int(row) - _PEAK_CELLS, 0), max(int(column) - _PEAK_CELLS, 0)
+    weights = weights[top : row + _PEAK_CELLS + 1, left : column + _PEAK_CELLS + 1]
     down, across = np.indices(weights.shape)
-    weights *= np.hypot(down - row, across - column) <= _PEAK_CELLS + 0.5
+    weights *= np.hypot(down + top - row, across + left - column) <= _PEAK_CELLS + 0.5
     if weights.sum() < _LEAST_PEAK:
         return None
     centre = np.array([np.average(axis, weights=weights) for axis in (across, down)])
-    x, y = picture.to_frame(centre)
+    x, y = picture.to_frame(np.add(centre, (left, top)))
     return float(x), float(y)
 
 
 def _front_edge(chances: Floats, picture: Picture, top: int) -> Floats | None:
-    """The map covers all that lies behind the edge, so a row's sum is the edge's place."""
+    """All behind the muscle counts as covered, so a row's sum is the edge's place."""
     count, labels, boxes, _ = cv2.connectedComponentsWithStats((chances > 0.5).astype(np.uint8))
     if count < 2:
         return None
     largest = (labels == 1 + boxes[1:, cv2.CC_STAT_AREA].argmax()).astype(np.uint8)
-    widths = (chances * cv2.dilate(largest, np.ones((1, 9), np.uint8))).sum(1)
+    chances = chances * cv2.dilate(largest, np.ones((1, 9), np.uint8))
+    widths = np.maximum.accumulate(chances[:, ::-1], axis=1).sum(1)
     rows = np.flatnonzero(widths > _LEAST_MUSCLE_CELLS)
     edge = picture.to_frame(np.stack([widths[rows] - 0.5, rows], 1))
     edge = edge[edge[:, 1] >= top]  # the map goes on above the breast

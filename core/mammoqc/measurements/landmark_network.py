@@ -69,8 +69,10 @@ class Picture:
 
 def normalised(pixels: Floats) -> Floats:
     """From 0 for the darkest air to 1 for the brightest tissue, whatever the exposure."""
-    dark, bright = np.percentile(pixels[::6, ::6], [5, 99])
-    return np.asarray(np.clip((pixels - dark) / max(bright - dark, 1e-3), 0, 1.2), np.float32)
+    dark, bright = _levels(pixels[::6, ::6], 0.05, 0.99)
+    return np.asarray(
+        np.clip((pixels.astype(np.float32) - dark) / max(bright - dark, 1e-3), 0, 1.2)
+    )
 
 
 def channels(picture: Floats) -> Floats:
@@ -79,7 +81,13 @@ def channels(picture: Floats) -> Floats:
     The first shows the muscle in a pale, even breast, and the last a faint nipple.
     """
     sample = picture[::6, ::6]
-    low = np.percentile(lit, 15) if (lit := sample[sample > 0.15]).size else 0
+    low = _levels(lit, 0.15)[0] if (lit := sample[sample > 0.15]).size else 0
     tissue = np.clip((picture - np.float32(low)) / np.float32(max(1 - low, 0.08)), -0.25, 1.2)
     dark = np.log(1 + _DARK_GAIN * picture) / np.float32(np.log(1 + _DARK_GAIN))
     return np.array([0.2 + 0.8 * tissue, picture, dark])
+
+
+def _levels(values: Floats, *shares: float) -> list[float]:
+    """Quantiles, at a fraction of the cost of NumPy's."""
+    ordered = np.sort(values.astype(np.float32), axis=None)
+    return [float(ordered[round(share * (ordered.size - 1))]) for share in shares]

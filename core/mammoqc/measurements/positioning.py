@@ -7,7 +7,7 @@ import numpy as np
 
 from mammoqc.arrays import Mask
 from mammoqc.imaging.preprocessing import Case, bounds_or_all
-from mammoqc.mammogram import Header, Point
+from mammoqc.mammogram import Point
 from mammoqc.measurements.anatomy import Anatomy, Network, find_anatomy
 from mammoqc.measurements.geometry import MuscleLine, nipple_line
 from mammoqc.result import Landmarks
@@ -15,7 +15,8 @@ from mammoqc.result import Landmarks
 Values = dict[str, float | None]
 
 SURE_OF_VIEW = 0.75  # to fill in a view that the header lacks
-SURE_AGAINST_HEADER = 0.9
+SURELY_NO_MLO, SURELY_NO_CC = 0.3, 0.99  # the sign `oblique`, to overrule the header
+_LEAST_MLO_MUSCLE = 0.3  # of the breast's height
 SIDE_VIEWS = ("MLO", "ML", "LM", "LMO", "AT")  # seen from the side, so they have a top
 _EDGE_PIXELS = 3
 _UNREPORTED_SIGNS = ("upside_down", "nipple_shown", "fold_shown")
@@ -34,7 +35,7 @@ def measure_positioning(network: Network, case: Case) -> Positioning:
     if case.blank:
         return Positioning(case.mammogram.header.view, Landmarks(), {})
     anatomy = find_anatomy(network, case.mammogram.pixels, case.breast)
-    view = judged_view(case.mammogram.header, anatomy.signs["oblique"])
+    view = judged_view(case, anatomy)
     if view in SIDE_VIEWS and anatomy.signs["upside_down"] > 0.5:
         turned = turned_over(case)
         other = find_anatomy(network, turned.mammogram.pixels, turned.breast)
@@ -43,13 +44,22 @@ def measure_positioning(network: Network, case: Case) -> Positioning:
     return positioning_of(anatomy, case, view)
 
 
-def judged_view(header: Header, oblique: float) -> str | None:
-    """The header's view, unless it has none or the pixels surely show the other standard one."""
-    seen, sure = "MLO" if oblique > 0.5 else "CC", max(oblique, 1 - oblique)
+def judged_view(case: Case, anatomy: Anatomy) -> str | None:
+    """The header's view, unless it has none or the pixels show the other standard one."""
+    header, oblique, edge = case.mammogram.header, anatomy.signs["oblique"], anatomy.muscle_edge
     if header.view is None:
-        return seen if sure >= SURE_OF_VIEW else None
-    whole = header.view in ("CC", "MLO") and not (header.partial_view or header.implant_displaced)
-    return seen if whole and sure >= SURE_AGAINST_HEADER else header.view
+        seen = "MLO" if oblique > 0.5 else "CC"
+        return seen if max(oblique, 1 - oblique) >= SURE_OF_VIEW else None
+    if header.partial_view or header.implant_displaced:
+        return header.view
+    if header.view == "MLO" and oblique <= SURELY_NO_MLO:
+        return "CC"
+    if header.view == "CC" and oblique >= SURELY_NO_CC and edge is not None:
+        # A CC view that is turned to the side also looks oblique, but shows little muscle.
+        _, top, _, height = bounds_or_all(case.breast)
+        start, end = (edge[[0, -1], 1] - top) / height
+        return "MLO" if start < 0.1 and end - start > _LEAST_MLO_MUSCLE else "CC"
+    return header.view
 
 
 def turned_over(case: Case) -> Case:
@@ -75,7 +85,8 @@ def positioning_of(anatomy: Anatomy, case: Case, view: str | None) -> Positionin
 
     lengths: Values = {}
     values: Values = {
-        "chest_wall_gap_ratio": (wall + 0.5) / max(case.breast.shape),
+        "chest_wall_gap_ratio": _gap(case.breast) / max(case.breast.shape),
+        "depth_ratio": bounds_or_all(case.breast)[2] / max(case.breast.shape),
         "edge_contact_ratio": _edge_contact(case.breast, from_side=from_side),
     }
     if view in ("CC", "MLO"):
@@ -83,6 +94,8 @@ def positioning_of(anatomy: Anatomy, case: Case, view: str | None) -> Positionin
         lengths["pectoral_width"] = None if edge is None else max(edge[:, 0].max() - wall, 0)
     if view == "MLO":
         lengths["pectoral_reach"] = muscle.reach(nipple) if muscle and nipple else None
+        fold = anatomy.inframammary_fold
+        values["fold_level_ratio"] = fold[1] / len(case.breast) if fold else None
         values |= _muscle_values(muscle, nipple, case.breast, wall)
     if view == "CC":
         values["nipple_angle_deg"] = nipple and _nipple_angle(nipple, case.breast, wall)
@@ -127,9 +140,15 @@ def _muscle_values(
 
 def _nipple_angle(nipple: Point, breast: Mask, wall: float) -> float:
     """How far a CC view's nipple lies to one side, seen from the middle of the breast's base."""
-    depths = breast.sum(1)
+    depths = breast[:, ::4].sum(1)
     body = np.flatnonzero(depths > 0.3 * depths.max())  # without the thin tissue of the cleavage
     return math.degrees(math.atan2(abs(nipple[1] - body.mean()), nipple[0] - wall))
+
+
+def _gap(breast: Mask) -> float:
+    """From the chest-wall edge. A breast that lies askew may still touch it with one corner."""
+    starts = np.sort(breast.argmax(1)[breast.any(1)])
+    return float(starts[round(0.3 * len(starts))])
 
 
 def _edge_contact(breast: Mask, *, from_side: bool) -> float:

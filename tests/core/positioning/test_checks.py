@@ -46,8 +46,8 @@ def result(
         {s: float(s in WELL) for s in SIGNS} | {"oblique": float(seen == "MLO")} | (signs or {})
     )
     edge = np.array(edge, float) if edge and seen == "MLO" else None
-    view = judged_view(case.mammogram.header, chances["oblique"])
-    found = positioning_of(Anatomy(nipple, fold, edge, chances), case, view)
+    anatomy = Anatomy(nipple, fold, edge, chances)
+    found = positioning_of(anatomy, case, judged_view(case, anatomy))
     quality = image_quality(case, found, rules, implant=implant)
     return Result.about(
         case.mammogram.header,
@@ -133,6 +133,22 @@ def test_a_lost_part_is_inadequate_with_a_hint_that_asks_for_a_retake(part):
 
 def test_a_breast_away_from_the_chest_wall_edge_is_inadequate():
     assert result(pixels=np.roll(PHANTOMS["MLO"], 60, axis=1), stated=False).grade == "inadequate"
+
+
+def test_a_breast_pushed_against_the_top_edge_is_inadequate():
+    assert result(fold=(20, 320)).grade == "inadequate"
+
+
+def test_from_above_only_a_mere_tip_counts_as_lost_at_the_back():
+    lost = {"seen": "CC", "nipple": (50, 320), "signs": {"back_lost": 0.99}}
+    small, tip = (np.roll(PHANTOMS["CC"], -lost, 1) * (np.arange(512) < 200) for lost in (220, 300))
+    assert result(**lost, pixels=small.astype(np.uint8)).checks["breast_in_field"].met
+    assert result(**lost, pixels=tip.astype(np.uint8)).grade == "inadequate"
+
+
+def test_a_cc_label_is_doubted_only_beside_a_long_muscle():
+    assert result(view="CC").checks["view_label"].met is False
+    assert result(view="CC", edge=[(40, 0), (0, 100)]).checks["view_label"].met is None
 
 
 def test_an_implant_that_hides_the_muscle_asks_for_no_retake():

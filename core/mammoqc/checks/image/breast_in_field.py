@@ -9,14 +9,20 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
     chances = {part: image.values.get(f"{part}_lost_probability") for part in _MISSING}
     if None in chances.values():
         return NO_BREAST
-    if image.implant:
+    # From above, a very small breast looks like the tip of a large one.
+    from_above = image.view == "CC" and image.header.view != "MLO"
+    deep = (image.values.get("depth_ratio") or 0) > limits["tip_depth_ratio"]
+    if image.implant or (from_above and deep):
         del chances["back"]
+    if (image.values.get("fold_level_ratio") or 1) < limits["least_fold_level_ratio"]:
+        said = "The breast is pushed against the top edge, and the abdomen fills the rest."
+        return Answer(False, f"{said} Raise the detector into the armpit.")
     if (gap := image.values.get("chest_wall_gap_ratio") or 0) > limits["most_gap_ratio"]:
         said = f"The breast lies {gap:.0%} of the image's length from the chest-wall edge."
         return Answer(False, f"{said} Bring her ribs against the detector.")
-    part = max(chances, key=lambda part: chances[part] or 0)
-    if (chances[part] or 0) > limits["most_probability"]:
-        return Answer(False, _MISSING[part])
+    for part, chance in chances.items():
+        if (chance or 0) > limits[f"most_{part}_probability"]:
+            return Answer(False, _MISSING[part])
     return Answer(True, "No large part of the breast is missing.")
 
 
@@ -26,5 +32,15 @@ _MISSING = {
     "front": "The front of the breast is cut off. Use the larger field, or add an image of it.",
 }
 CHECK = ImageCheck(
-    "positioning", whole_breast, answer, {"most_probability": 0.8, "most_gap_ratio": 0.07}
+    "positioning",
+    whole_breast,
+    answer,
+    {
+        "most_back_probability": 0.5,
+        "most_side_probability": 0.8,
+        "most_front_probability": 0.8,
+        "most_gap_ratio": 0.07,
+        "tip_depth_ratio": 0.1,
+        "least_fold_level_ratio": 0.6,
+    },
 )
