@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Floats, Gray, Mask
-from mammoqc.imaging.preprocessing import bounds_or_all
 from mammoqc.mammogram import Point
 from mammoqc.measurements.landmark_network import SIGNS, Picture, channels, normalised
 
@@ -16,7 +15,7 @@ Network = Callable[[Floats], list[Floats]]  # from pictures to maps and signs
 _PEAK_CELLS = 3  # a point is the mean of its map within this distance of the peak
 _LEAST_PEAK = 0.2  # of the map's whole weight
 _LEAST_MUSCLE_ROWS = 5
-_LEAST_MUSCLE_CELLS = 0.5  # across a row
+_LEAST_MUSCLE_CELLS = 1.2  # across a row
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def find_anatomy(network: Network, frame: Gray, breast: Mask) -> Anatomy:
     return Anatomy(
         _peak(nipple, picture) if signs["nipple_shown"] > 0.5 else None,
         _peak(fold, picture) if signs["fold_shown"] > 0.5 else None,
-        _front_edge(_chances(muscle), picture, top=bounds_or_all(breast)[1]),
+        _front_edge(_chances(muscle), picture, breast),
         signs,
     )
 
@@ -61,7 +60,7 @@ def _peak(logits: Floats, picture: Picture) -> Point | None:
     return float(x), float(y)
 
 
-def _front_edge(chances: Floats, picture: Picture, top: int) -> Floats | None:
+def _front_edge(chances: Floats, picture: Picture, breast: Mask) -> Floats | None:
     """All behind the muscle counts as covered, so a row's sum is the edge's place."""
     count, labels, boxes, _ = cv2.connectedComponentsWithStats((chances > 0.5).astype(np.uint8))
     if count < 2:
@@ -69,7 +68,10 @@ def _front_edge(chances: Floats, picture: Picture, top: int) -> Floats | None:
     largest = (labels == 1 + boxes[1:, cv2.CC_STAT_AREA].argmax()).astype(np.uint8)
     chances = chances * cv2.dilate(largest, np.ones((1, 9), np.uint8))
     widths = np.maximum.accumulate(chances[:, ::-1], axis=1).sum(1)
-    rows = np.flatnonzero(widths > _LEAST_MUSCLE_CELLS)
-    edge = picture.to_frame(np.stack([widths[rows] - 0.5, rows], 1))
-    edge = edge[edge[:, 1] >= top]  # the map goes on above the breast
+    edge = picture.to_frame(np.stack([widths - 0.5, np.arange(len(widths))], 1))
+    on_frame = edge[(edge[:, 1] >= 0) & (edge[:, 1] <= len(breast) - 1)]
+    rows = breast[np.round(on_frame[:, 1]).astype(int)]
+    # The map also covers the black above and behind the breast, where there is no edge.
+    depths = on_frame[:, 0] + 0.5 - rows.argmax(1)
+    edge = on_frame[rows.any(1) & (depths > _LEAST_MUSCLE_CELLS * picture.cell[0])]
     return edge if len(edge) >= _LEAST_MUSCLE_ROWS else None

@@ -108,3 +108,11 @@ def test_a_blank_image_has_no_landmark_and_is_inadequate(model, tmp_path):
     result = model.score(write(tmp_path / "a.dcm", np.zeros((640, 512), np.uint8)))
     assert (result.outcome, result.grade, result.landmarks.nipple) == ("flag", "inadequate", None)
     assert {c.met for c in result.checks.values() if c.attribute == "positioning"} == {None}
+
+
+def test_black_behind_the_breast_does_not_move_the_muscles_line(model, films):
+    pixels = films["MLO"][0]
+    cases = [case_of(p, view="MLO") for p in (pixels, np.pad(pixels, ((0, 0), (30, 0))))]
+    flush, apart = (assessment.result for assessment in model.assess_cases(cases))
+    angle = flush.measurements["pectoral_angle_deg"]
+    assert apart.measurements["pectoral_angle_deg"] == pytest.approx(angle, abs=1.2)
