@@ -1,85 +1,105 @@
-"""A seeded run of images and faults, and the proof that none was lost or doubled."""
+"""A seeded run of images and faults, and the proof that none was lost, doubled or misnamed."""
 
 import random
 import resource
 import socket
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import cycle
 
 import httpx
 import psutil
 
-import mammoqc
-from testkit.images import save
-from testkit.senders import RawAssociation, data_set, image, to_bytes
+from testkit.clinic import VIEWS, Clinic
+from testkit.senders import EXPLICIT, RawAssociation, data_set, image, to_bytes
 from testkit.servers import PATIENCE, until
+from testkit.without_networks import WITHOUT_NETWORKS
+from testkit.wrong_clock import set_offset
 
-PHANTOMS = 8
 SENDERS = 4
+MUST_BE_ZERO = ("lost", "doubled", "miscounted", "reports_lost", "reports_doubled", "wrong_names")
+_HOUR, _YEAR = 3600, 365 * 86400
+_SETTINGS = {  # few processes, short waits, and one object for each flagged study
+    "decoders": 1,
+    "pacs_objects": "report",
+    "deliver_uploads": True,
+    "bulk_aes": "BULK",
+    "study_quiet_seconds": 2,
+    "delivery_timeout_seconds": 10,
+    "delivery_max_wait_seconds": 1,
+}
 
 
 class FaultRun:
-    """Senders repeat an image until it is acknowledged, as a PACS does, and then never again,
-    but for one in twenty that is sent twice on purpose.
+    """Senders repeat an image until it is acknowledged, as a PACS does. `Clinic` supplies them.
 
     `servers` names the Redis, PostgreSQL and S3 of a cluster. With `small_disk`, the data folder
     is on a file system that may be filled; otherwise a limit on file size makes writes fail.
     """
 
-    def __init__(self, site, commands, seed, servers=None, small_disk=False):
+    def __init__(self, site, commands, seed, servers=None, small_disk=False, clock_seconds=7):
         self.site, self.servers, self.small_disk = site, servers or {}, small_disk
-        self.seed, self.random = seed, random.Random(seed)
-        self.roles = site.start(*commands)
+        self.random, self.clinic = random.Random(seed), Clinic(seed)
+        self.clock_file, self.clock_seconds = site.folder / "clock", clock_seconds
+        site.environment = (site.environment or {}) | {"CLOCK_OFFSET_FILE": str(self.clock_file)}
+        site.settings |= _SETTINGS | {"pacs": self.clinic.archive.address}
+        self.roles = site.start(*commands, module=WITHOUT_NETWORKS)
         self.receivers = [role for role in self.roles if role.command != "worker"]
         self.api = next(role for role in self.roles if role.command in ("serve", "api"))
-        self.acknowledged, self.refusals, self.interrupted = {}, [], []
-        self.counts, self.over = Counter(), threading.Event()
+        self.refusals, self.sending, self.counts = [], [], Counter()
+        self.senders, self.over = ThreadPoolExecutor(SENDERS), threading.Event()
 
     def faults(self):
-        common = [self.fill_disk, self.cut_connections, self.kill_decoders]
-        if self.servers:
-            kills = [self.kill_api, self.kill_listener, self.kill_worker]
-            return [*common, *kills, self.restart_redis, self.restart_postgresql, self.take_s3_away]
-        return [*common, self.kill_everything, self.kill_parent, self.kill_local_worker]
+        """Those that restart no process, and those that do."""
+        quick = [self.fill_disk, self.cut_connections, self.kill_decoders, self.take_pacs_away]
+        quick += [self.clock_ten_years_ahead, self.clock_an_hour_back]
+        if not self.servers:
+            kills = [self.kill_everything, self.kill_parent, self.kill_local_worker]
+            return quick, [*kills, self.restore_backup]
+        quick += [self.restart_redis, self.restart_postgresql, self.take_s3_away]
+        return quick, [self.kill_api, self.kill_listener, self.kill_worker, self.restore_backup]
 
-    def run(self, images, faults):
-        kinds = cycle(self.faults())
+    def run(self, images, faults, seconds=float("inf"), progress=lambda *_: None):
+        """After `seconds` no further fault begins, and what was sent so far is checked."""
+        quick, slow = self.faults()
+        kinds, started = cycle(slow + 3 * quick), time.monotonic()
         plan = [next(kinds) for _ in range(faults)]
         self.random.shuffle(plan)
-        with ThreadPoolExecutor(SENDERS) as senders:
+        with self.clinic.archive, self.senders:
             try:
-                for turn, fault in enumerate(plan):
-                    until(lambda: self._due() < 1.5 * images / faults)  # the workers keep up
-                    numbers = range(images * turn // faults, images * (turn + 1) // faults)
-                    sending = [senders.submit(self.deliver, number) for number in numbers]
-                    sending[self.random.randrange(len(sending) // 2)].result()
-                    fault()
-                    self.counts[fault.__name__] += 1
-                    for sent in sending:
-                        sent.result()
+                for turn, fault in enumerate(plan, 1):
+                    if time.monotonic() - started > seconds:
+                        break
+                    until(lambda: self._due() < 3 * images / faults)  # the workers keep up
+                    missing = images * turn // faults - len(self.clinic.latest)
+                    self._turn(fault, max(-(-missing // len(VIEWS)), 2))
+                    progress(turn, fault.__name__, len(self.clinic.latest))
+                self._send_all(self.clinic.corrections())
             finally:
                 self.over.set()
-        until(lambda: not self.api.sql("SELECT 1 FROM jobs"), PATIENCE + images)
+            until(self._idle, PATIENCE + images)
         return self.audit()
 
-    def deliver(self, number):
-        choices = random.Random(f"{self.seed} {number}")
-        ds = image(number % PHANTOMS)
-        for _ in range(2 if number % 20 == 19 else 1):
-            until(lambda: self.over.is_set() or self.send(ds, choices))
-        self.acknowledged[ds.SOPInstanceUID] = number % PHANTOMS
+    def deliver(self, copies):
+        for copy in copies:
+            until(lambda copy=copy: self.over.is_set() or self.send(copy), 3 * PATIENCE)
+        self.clinic.note_acknowledged(copies)
 
-    def send(self, ds, choices):
-        receiver = choices.choice(self.receivers)
+    def send(self, copy):
+        ds, receiver = copy.dataset(), self.random.choice(self.receivers)
+        by_dicom = receiver.command == "listener" or (
+            receiver.command == "serve" and (copy.bulk or self.random.random() < 0.5)
+        )
         try:
-            if receiver.command == "listener" or (
-                receiver.command == "serve" and choices.random() < 0.5
-            ):
-                with RawAssociation(receiver.dicom_port).associate() as wire:
+            if copy.cut:
+                status = self.api.post(to_bytes(ds)[:-5000], wait=0).status_code
+            elif by_dicom:
+                syntax = ds.file_meta.TransferSyntaxUID if copy.rle else EXPLICIT
+                calling = "BULK" if copy.bulk else "PACS"
+                with RawAssociation(receiver.dicom_port, syntax, calling).associate() as wire:
                     status = wire.store(data_set(ds), ds.SOPInstanceUID)
             else:
                 status = receiver.post(to_bytes(ds), wait=0).status_code
@@ -91,31 +111,43 @@ class FaultRun:
         return status in (0, 200, 202)
 
     def audit(self):
-        model = mammoqc.load(self.site.settings["model"])
-        files = (save(self.site.folder / "expected", image(seed)) for seed in range(PHANTOMS))
-        expected = [model.score(file).score for file in files]
         found = self.api.results()
-        right = {
-            answer["sop_instance_uid"]
-            for answer in found
-            if answer["status"] == "scored"
-            and abs(answer["score"] - expected[self.acknowledged[answer["sop_instance_uid"]]])
-            < 0.01
-        }
-        [[results]] = self.api.sql("SELECT count(*) FROM results")
-        finished = {answer["id"]: datetime.fromisoformat(answer["finished_at"]) for answer in found}
-        delays = [(finished[id] - at).total_seconds() for id, at in self.interrupted]
-        return {
-            "acknowledged": len(self.acknowledged),
-            "lost": len(self.acknowledged.keys() - right),
-            "doubled": results - len({answer["sop_instance_uid"] for answer in found}),
+        report = self.clinic.audit(found, self.site.folder)
+        counters = ("images_total", "backfilled_total")
+        counted = int(sum(self.api.metric(name, status="scored") for name in counters))
+        return report | {
+            "miscounted": abs(counted - report["acknowledged"]),
             "not_scored": dict(Counter(a["reason_code"] for a in found if a["status"] != "scored")),
-            "counted": int(self.api.metric("images_total")),
             "faults": dict(self.counts),
             "sends_repeated": len(self.refusals),
-            "in_hand_at_a_kill": len(delays),
-            "slowest_recovery_seconds": round(max(delays, default=0), 1),
         }
+
+    def restore_backup(self):
+        """More is sent and corrected after the backup. The PACS then sends that again."""
+        self._finish_sending()
+        self._send_all([self.clinic.new_study(misnamed=True)])
+        mark, backup = len(self.clinic.acknowledged), self.site.folder / "backup"
+        self._run("backup", backup)
+        self._send_all([*self.clinic.corrections(), self.clinic.new_study()])
+        for role in self.roles:
+            role.kill()
+        self._run("restore", backup, "--replace")
+        backup.unlink()
+        for role in [role.launch() for role in self.roles]:
+            role.ready()
+        self._send_all(self.clinic.studies_since(mark))
+        self.api.http.post("/v1/deliveries/retry").raise_for_status()
+
+    def clock_ten_years_ahead(self):
+        self._wrong_clock(10 * _YEAR)
+
+    def clock_an_hour_back(self):
+        self._wrong_clock(-_HOUR)
+
+    def take_pacs_away(self):
+        self.clinic.archive.__exit__()
+        self._finish_sending()
+        self.clinic.archive.__enter__()
 
     def kill_everything(self):
         self._kill("serve")
@@ -136,7 +168,7 @@ class FaultRun:
 
     def kill_local_worker(self):
         worker = self.api.local_worker()
-        self._amid_work(worker.kill)
+        worker.kill()
         until(lambda: self.api.local_worker().pid != worker.pid, ignore=psutil.NoSuchProcess)
 
     def kill_decoders(self):
@@ -164,7 +196,7 @@ class FaultRun:
             self._until_refused()
             ballast.unlink()
         else:
-            self._limit_files(50_000)
+            self._limit_files(10_000)
             self._until_refused()
             self._limit_files(resource.RLIM_INFINITY)
 
@@ -182,25 +214,49 @@ class FaultRun:
                     head = "POST /v1/images HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999"
                     http.sendall(head.encode() + b"\r\n\r\n" + content[:cut])
 
+    def _turn(self, fault, studies):
+        """The last turn's corrections go amid the new studies, and the fault comes amid both."""
+        batch = self.clinic.corrections() + [self.clinic.new_study() for _ in range(studies)]
+        self.random.shuffle(batch)
+        self.sending = [self.senders.submit(self.deliver, copies) for copies in batch]
+        self.sending[self.random.randrange(len(batch) // 2)].result()
+        fault()
+        self.counts[fault.__name__] += 1
+        self._finish_sending()
+
+    def _send_all(self, batch):
+        self.sending += [self.senders.submit(self.deliver, copies) for copies in batch]
+        self._finish_sending()
+
+    def _finish_sending(self):
+        while self.sending:
+            self.sending.pop().result()
+
+    def _run(self, *command):
+        done = self.api.run(*command)
+        assert done.returncode == 0, done.stderr
+
+    def _wrong_clock(self, offset):
+        set_offset(self.clock_file, offset)
+        time.sleep(self.clock_seconds)
+        set_offset(self.clock_file, 0)
+
     def _due(self):
+        time.sleep(0.1)
         [[count]] = self.api.sql("SELECT count(*) FROM jobs WHERE lease IS NULL")
         return count
 
+    def _idle(self):
+        time.sleep(0.5)
+        return not self.api.sql(
+            "SELECT 1 FROM jobs UNION SELECT 1 FROM studies WHERE quiet_since IS NOT NULL "
+            "UNION SELECT 1 FROM outbox WHERE due_at IS NOT NULL"
+        )
+
     def _kill(self, command):
         role = self.random.choice([role for role in self.roles if role.command == command])
-        if command in ("serve", "worker"):
-            self._amid_work(role.kill)
-        else:
-            role.kill()
+        role.kill()
         role.start()
-
-    def _amid_work(self, kill):
-        kill()
-        at = datetime.now(UTC)
-        held = self.api.sql(
-            "SELECT id FROM jobs JOIN images ON image = seq WHERE lease IS NOT NULL"
-        )
-        self.interrupted += [(id, at) for (id,) in held]
 
     def _outage(self, server):
         server.stop()
@@ -213,11 +269,12 @@ class FaultRun:
         """Hold the fault until it has shown. The senders may be through, so send more."""
 
         def refused():
-            ds = image()
-            if accepted := self.send(ds, random.Random()):
-                self.acknowledged[ds.SOPInstanceUID] = 0
-            return not accepted
+            study = self.clinic.new_study()
+            self.sending.append(sent := self.senders.submit(self.deliver, study))
+            until(lambda: sent.done() or len(self.refusals) > before)
+            return len(self.refusals) > before
 
+        before = len(self.refusals)
         until(refused)
 
     def _limit_files(self, size):

@@ -80,13 +80,13 @@ def store(port, ds, **options):
 class RawAssociation:
     """The upper layer by hand, with one presentation context. It sends any bytes as a data set."""
 
-    def __init__(self, port, syntax=EXPLICIT):
+    def __init__(self, port, syntax=EXPLICIT, calling="PACS"):
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         context = b"\1\0\0\0" + _item(0x30, MAMMOGRAM.encode()) + _item(0x40, syntax.encode())
         user = _item(0x51, struct.pack(">I", 1 << 20)) + _item(0x52, b"1.2.3")
         self.request = (
-            struct.pack(">H2x16s16s32x", 1, b"MAMMOQC".ljust(16), b"PACS".ljust(16))
+            struct.pack(">H2x16s16s32x", 1, b"MAMMOQC".ljust(16), calling.encode().ljust(16))
             + _item(0x10, b"1.2.840.10008.3.1.1.1")
             + _item(0x20, context)
             + _item(0x50, user)

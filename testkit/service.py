@@ -27,7 +27,7 @@ class Role:
         ports = {name: free_port() for name in ("http_port", "dicom_port", "probe_port")}
         self.settings = {**ports, "data_dir": folder / "data", "min_free_mb": 1, **settings}
         self.log_file = folder / f"{command}-{uuid.uuid4().hex[:6]}.log"
-        self.process, self._starts = None, 0
+        self.process, self._starts, self._events = None, 0, {}
         self.http = httpx.Client(base_url=self.url, timeout=PATIENCE + 30, trust_env=False)
 
     @property
@@ -97,8 +97,15 @@ class Role:
         return self.log_file.read_text()
 
     def events(self, name):
-        lines = (line for line in self.log.split("\n")[:-1] if f'"event": "{name}"' in line)
-        return [json.loads(line) for line in lines]
+        """Only the new part of the log is read, since a long run polls this."""
+        offset, found = self._events.get(name, (0, []))
+        with self.log_file.open("rb") as log:
+            log.seek(offset)
+            text = log.read()
+        lines = text.split(b"\n")[:-1]
+        found = found + [json.loads(one) for one in lines if f'"event": "{name}"'.encode() in one]
+        self._events[name] = offset + text.rfind(b"\n") + 1, found
+        return found
 
     def _readies(self):
         return self.events("worker_ready" if self.command == "worker" else "ready")

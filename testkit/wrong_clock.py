@@ -33,13 +33,17 @@ def stop_clock(monkeypatch, moment):
     monkeypatch.setattr(database, "read_clock", lambda _: (moment, None))
 
 
+def install():
+    database.read_clock = shifted(_offset_in_file)
+
+
 def _offset_in_file():
     file = Path(os.environ["CLOCK_OFFSET_FILE"])
     return timedelta(seconds=float(file.read_text()) if file.exists() else 0)
 
 
 if __name__ in ("__main__", "__mp_main__"):  # the second in a worker of `serve`
-    database.read_clock = shifted(_offset_in_file)
+    install()
 
 if __name__ == "__main__":
     from mammoqc_cli.main import run
