@@ -7,11 +7,12 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import cycle
 
 import httpx
 import psutil
+from pydicom.uid import RLELossless
 
 from testkit.clinic import VIEWS, Clinic
 from testkit.senders import EXPLICIT, RawAssociation, data_set, image, to_bytes
@@ -84,31 +85,40 @@ class FaultRun:
         return self.audit()
 
     def deliver(self, copies):
-        for copy in copies:
-            until(lambda copy=copy: self.over.is_set() or self.send(copy), 3 * PATIENCE)
+        waiting = list(copies)
+        until(lambda: self.over.is_set() or self.send(waiting), 3 * PATIENCE)
         self.clinic.note_acknowledged(copies)
 
-    def send(self, copy):
-        ds, receiver = copy.dataset(), self.random.choice(self.receivers)
+    def send(self, waiting):
+        """Over one connection, until one is refused. True once nothing is left `waiting`."""
+        receiver, first = self.random.choice(self.receivers), waiting[0]
         by_dicom = receiver.command == "listener" or (
-            receiver.command == "serve" and (copy.bulk or self.random.random() < 0.5)
+            receiver.command == "serve" and (first.bulk or self.random.random() < 0.5)
         )
-        try:
-            if copy.cut:
-                status = self.api.post(to_bytes(ds)[:-5000], wait=0).status_code
-            elif by_dicom:
-                syntax = ds.file_meta.TransferSyntaxUID if copy.rle else EXPLICIT
-                calling = "BULK" if copy.bulk else "PACS"
-                with RawAssociation(receiver.dicom_port, syntax, calling).associate() as wire:
+        status = None
+        with suppress(OSError, httpx.TransportError), ExitStack() as stack:
+            if by_dicom:
+                syntax, calling = (
+                    RLELossless if first.rle else EXPLICIT,
+                    "BULK" if first.bulk else "PACS",
+                )
+                wire = stack.enter_context(RawAssociation(receiver.dicom_port, syntax, calling))
+                wire.associate()
+            while waiting:
+                ds, status = waiting[0].dataset(), None
+                if waiting[0].cut:
+                    status = self.api.post(to_bytes(ds)[:-5000], wait=0).status_code
+                elif by_dicom:
                     status = wire.store(data_set(ds), ds.SOPInstanceUID)
-            else:
-                status = receiver.post(to_bytes(ds), wait=0).status_code
-        except (OSError, httpx.TransportError):
-            status = None
-        assert status in (0, 200, 202, 0xA700, 503, None), status
-        if status in (0xA700, 503, None):
+                else:
+                    status = receiver.post(to_bytes(ds), wait=0).status_code
+                if status not in (0, 200, 202):
+                    break
+                del waiting[0]
+        if waiting:
+            assert status in (0xA700, 503, None), status
             self.refusals.append(status)
-        return status in (0, 200, 202)
+        return not waiting
 
     def audit(self):
         found = self.api.results()
