@@ -89,6 +89,8 @@ def _append(
     tx: Transaction, image: ImageRow, scored: ScoredImage, tally: Tally, max_devices: int
 ) -> None:
     result = scored.result
+    if image.view is None and result.view:
+        image = results.fill_in_view(tx, image, result.view)
     _count(tx, image, result, tally, max_devices)
     ledger.enter(tx, image, result)
     revision = results.append(

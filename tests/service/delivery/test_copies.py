@@ -130,6 +130,16 @@ def test_each_correction_is_a_revision_and_an_unchanged_copy_is_none(open_bench,
     assert len(bench.spooled()) == 1
 
 
+def test_a_view_that_the_pixels_show_is_found_also_after_a_correction(open_bench):
+    bench = open_bench()
+    ds = bench.image(ViewPosition=None)
+    for changes in ({}, RIGHT):
+        bench.submit(copy_of(ds, **changes))
+        bench.score(ScoredImage(FAULTY.result.model_copy(update={"view": "MLO"})))
+        with bench.database.read() as tx:
+            assert images.page(tx, images.ResultFilters(view="MLO"), None, 9)[0]
+
+
 def test_a_jpeg_2000_copy_is_recognised_though_it_decodes_to_other_pixels(open_bench, tmp_path):
     bench = open_bench()
     packed = copy_of(ds := bench.image(), LossyImageCompression="01")
