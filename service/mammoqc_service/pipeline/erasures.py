@@ -23,10 +23,14 @@ _MARK = "Keeps a restored mammoqc backup from bringing back what was erased. Do 
 
 
 def begin(tx: Transaction, seqs: Sequence[int], actor: Actor) -> list[str]:
-    """Delete the rows, and return the images' ids. `finish` does the rest."""
+    """Delete the rows, and return the images' ids. `finish` does the rest.
+
+    Merged copies are recorded too, because in an older backup each is an image of its own.
+    """
+    copies = tx.run(sa.select(images.c.id).where(images.c.same_as.in_(seqs))).scalars().all()
     if ids := erasing.erase(tx, seqs):
-        audit.record(tx, actor, "erase", ids)
-        _set_unfinished(tx, _unfinished(tx) | set(ids))
+        audit.record(tx, actor, "erase", [*ids, *copies])
+        _set_unfinished(tx, _unfinished(tx).union(ids, copies))
     return ids
 
 
@@ -65,7 +69,8 @@ def repeat(database: Database, ids: Collection[str]) -> int:
     """Returns how many of these images were still there."""
     every, count = sorted(ids), 0
     for start in range(0, len(every), STEP):
-        query = sa.select(images.c.seq).where(images.c.id.in_(every[start : start + STEP]))
+        named = images.c.id.in_(every[start : start + STEP])
+        query = sa.select(images.c.seq).where(named, images.c.same_as.is_(None))
         with database.write() as tx:
             count += len(begin(tx, tx.run(query).scalars().all(), _RESTORE))
     return count

@@ -17,7 +17,7 @@ from mammoqc_service.settings import Settings
 from mammoqc_service.store import clock, images, migrations, schema
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database
-from testkit.bench import FAULTY, on_both_databases
+from testkit.bench import FAILED, FAULTY, on_both_databases
 from testkit.senders import image, to_bytes
 
 ERASED, KEPT = "2.25.1", "2.25.2"
@@ -103,6 +103,27 @@ def test_deliveries_are_held_until_a_person_has_caught_up(
     erase(restored, ERASED)
     assert delivered_studies(restored, archive) == {KEPT}
     advisory_checks(restored.storage)["deliveries"]()
+
+
+@pytest.mark.parametrize("merged_before_the_backup", [False, True])
+def test_an_erased_image_does_not_come_back_as_the_copy_that_it_was_merged_with(
+    open_bench, archive, backup, capsys, merged_before_the_backup
+):
+    bench = open_bench(ERASED, pacs=archive.address)
+    settings, whole = bench.storage.settings, to_bytes(bench.image())
+    bench.submit(whole[:-1])
+    bench.score(FAILED)
+    if not merged_before_the_backup:
+        maintenance.back_up(settings, backup)
+    bench.submit(whole)
+    bench.score(FAULTY)
+    if merged_before_the_backup:
+        maintenance.back_up(settings, backup)
+    erase(bench, ERASED)
+    bench.database.close()
+    maintenance.restore(settings, backup, replace=True)
+    assert delivered_studies(open_bench(pacs=archive.address), archive) == set()
+    assert "Restored 0 images, and erased 1 again" in capsys.readouterr().out
 
 
 def test_a_database_that_was_put_back_by_hand_is_made_safe_at_the_start(
