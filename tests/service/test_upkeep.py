@@ -130,6 +130,21 @@ def test_another_installation_keeps_its_files_in_a_shared_spool_while_it_is_in_u
     assert (old.exists(), latest.exists()) == (False, False)
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_an_installation_that_runs_keeps_its_files_however_long_ago_they_came(
+    open_intake, tmp_path
+):
+    shared = {"spool": str(tmp_path / "shared")}
+    busy = Bench(open_intake(**shared))
+    idle = Bench(open_intake(**shared, database_url=f"sqlite:///{tmp_path}/idle.db"))
+    idle.submit(idle.image())
+    [(key, _)] = idle.spooled()
+    waiting, _ = plant(idle, key, 30), plant(idle, f"{idle.storage.name}.marker", 30)
+    orphans.sweep(idle.storage)
+    orphans.sweep(busy.storage)
+    assert waiting.exists()
+
+
 def test_a_partial_file_goes_once_it_was_seen_not_to_change(open_intake, monkeypatch):
     storage, files = open_intake().storage, upkeep.PartialFiles()
     left, arriving = storage.spool.incoming / "left", storage.spool.incoming / "arriving"

@@ -10,7 +10,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import sqlalchemy as sa
 
@@ -19,11 +19,12 @@ from mammoqc_service.runtime import logs
 from mammoqc_service.store import clock, properties
 from mammoqc_service.store.database import STEP, Transaction
 from mammoqc_service.store.schema import garbage, images
-from mammoqc_service.store.storage import Storage
+from mammoqc_service.store.storage import Storage, marker_of
 
 _KEY = re.compile(r"([0-9a-f]{12})-[0-9a-f]{32}")
 _LAST_SWEEP = "last_orphan_sweep"
 _GRACE_SECONDS = 1  # for rows that are on their way
+_MARKER_RENEWAL = timedelta(hours=1)  # its time tells other databases that this one is in use
 
 
 def last_sweep(tx: Transaction) -> str | None:
@@ -48,27 +49,31 @@ def writing_row(storage: Storage, key: str | None, sweep: str | None) -> Iterato
 
 
 def sweep(storage: Storage, *, erasing: bool = False) -> None:
-    written: dict[str, dict[str, datetime]] = defaultdict(dict)
-    for key, moment in storage.spool.listing(""):
-        if match := _KEY.fullmatch(key):
-            written[match[1]][key] = moment
-    own = list(written.pop(storage.name, ()))
+    written_at = dict(storage.spool.listing(""))
+    by_installation: dict[str, list[str]] = defaultdict(list)
+    for match in filter(None, map(_KEY.fullmatch, written_at)):
+        by_installation[match[1]].append(match[0])
+    own = by_installation.pop(storage.name, [])
     with storage.database.read() as tx:
         orphans = [key for keys in _in_steps(own) for key in _unused(tx, keys)]
-        cutoff = clock.trusted(tx) - _abandoned_after(storage)
+        now = clock.trusted(tx)
     if orphans:
         time.sleep(_GRACE_SECONDS)
     for keys in _in_steps(orphans):
         _give_up(storage, keys)
-    for files in written.values():
-        if max(files.values()) < cutoff or (erasing and storage.has_own_spool):
+    for name, files in by_installation.items():
+        last_used = max(written_at[key] for key in (*files, marker_of(name)) if key in written_at)
+        if now - last_used > _abandoned_after(storage) or (erasing and storage.has_own_spool):
             storage.delete_files(files)
             logs.warning("files_of_another_database_deleted", count=len(files))
     storage.delete_garbage()
+    if now - written_at.get(marker_of(storage.name), now) > _MARKER_RENEWAL:
+        storage.check_spool()
+        storage.write_marker()
 
 
 def _abandoned_after(storage: Storage) -> timedelta:
-    """How long another database's files stay after its last one. It may share a named spool."""
+    """How long another database's files stay after its last use. It may share a named spool."""
     settings = storage.settings
     shared = max(7, settings.keep_scored_days, settings.keep_failed_days)
     return timedelta(days=1 if storage.has_own_spool else shared)

@@ -116,10 +116,10 @@ class PartialFiles:
 
     def sweep(self, storage: Storage) -> None:
         now, before, self._first_seen = time.monotonic(), self._first_seen, {}
-        patience = storage.settings.idle_seconds + storage.settings.stall_seconds
+        longest_pause = storage.settings.idle_seconds + storage.settings.stall_seconds
         for path in filter(Path.is_file, storage.spool.incoming.iterdir()):
             with suppress(FileNotFoundError):
                 state = path, path.stat().st_mtime_ns
                 self._first_seen[state] = before.get(state, now)
-                if now - self._first_seen[state] > patience:
+                if now - self._first_seen[state] > longest_pause:
                     path.unlink()

@@ -43,6 +43,10 @@ class Storage:
     def new_key(self) -> str:
         return self.key_prefix + uuid.uuid4().hex
 
+    def write_marker(self) -> None:
+        text = "Ties this spool to its mammoqc database. Do not delete it.\n"
+        put_marker(self.spool, self._marker, text)
+
     def check_spool(self) -> None:
         if not self.spool.has(self._marker):
             raise Unavailable("spool", "the spool is not mounted, or was emptied")
@@ -96,9 +100,9 @@ class Storage:
             clock.initialise(tx)
             stored = properties.get(tx, INSTALLATION)
             self.name = name = stored or uuid.uuid4().hex[:12]
-            self.key_prefix, self._marker = f"{name}-", f"{name}.marker"
+            self.key_prefix, self._marker = f"{name}-", marker_of(name)
             if not stored:  # under the lock, so that roles that start at once find the marker
-                self._mark()
+                self.write_marker()
                 properties.put(tx, INSTALLATION, name)
         if self.spool.has(self._marker):
             return
@@ -107,11 +111,11 @@ class Storage:
                 "this is not the spool that the database's images are in. Give every role "
                 "the same MAMMOQC_SPOOL. If the spool was lost, run `mammoqc adopt-spool`."
             )
-        self._mark()
+        self.write_marker()
 
-    def _mark(self) -> None:
-        text = "Ties this spool to its mammoqc database. Do not delete it.\n"
-        put_marker(self.spool, self._marker, text)
+
+def marker_of(installation: str) -> str:
+    return f"{installation}.marker"
 
 
 def free_bytes(path: Path) -> int:
