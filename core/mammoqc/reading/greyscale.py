@@ -21,7 +21,7 @@ class Greyscale:
     padding: Mask
     level: Floats | None  # from 0 to 1; None if only the pixels can tell the range
     has_voi: bool
-    least_bits: int  # of a range that is told from the pixels
+    bits_stored: int
 
     @classmethod
     def of(cls, ds: Dataset, layout: Layout, *, little_endian: bool) -> Self:
@@ -39,7 +39,7 @@ class Greyscale:
         rising = bool(modality[values.argmax()] > modality[values.argmin()])
         if level is None and (bits <= 12 or not rising or items(ds, "ModalityLUTSequence")):
             level = (modality - modality.min()) / (np.ptp(modality) or 1)
-        return cls(values, padding, level, has_voi, least_bits=8 if bits == 16 else 12)
+        return cls(values, padding, level, has_voi, bits)
 
     def allows_smoothing(self, *, inverted: bool) -> bool:
         """Whether stored values may be averaged before the table is applied.
@@ -57,7 +57,7 @@ class Greyscale:
         if level is None:
             patterns = sample_of(stored).astype(np.intp) % len(self.values)
             used = self.values[patterns[~self.padding[patterns]]]
-            level = nominal_level(self.values, used, self.least_bits)
+            level = nominal_level(self.values, used, self.bits_stored)
         table = to_bytes(1 - level if inverted else level)
         if padded:
             table[self.padding] = 0

@@ -31,6 +31,12 @@ def test_12_bits_in_a_file_of_14_without_a_window(read_with, breast):
     assert np.array_equal(read_with(deepen(breast), BitsStored=14, **NO_WINDOW).pixels, breast)
 
 
+@pytest.mark.parametrize("bits", [13, 14, 15])
+def test_the_range_is_never_wider_than_the_bits_stored(read_with, breast, bits):
+    stored = np.rint(breast / 255 * (2**bits - 1)).astype("u2")
+    assert np.array_equal(read_with(stored, BitsStored=bits, **NO_WINDOW).pixels, breast)
+
+
 def test_a_dark_export_stays_dark_beside_its_own_white(tmp_path, breast):
     values = deepen(breast // 5)
     values[5:12, 490:497] = 4095
@@ -41,6 +47,15 @@ def test_overshoot_does_not_set_the_range(tmp_path, breast):
     values = deepen(breast).astype("f4")
     values[5, 500:503] = -30, 4200, np.nan
     assert not difference(tmp_path / "a.tif", values, breast)[6:].any()
+
+
+@pytest.mark.parametrize("white", [1, 255, 1023, 4095, 65535])
+@pytest.mark.parametrize("kernel", [cv2.INTER_CUBIC, cv2.INTER_LANCZOS4])
+def test_floats_that_ring_from_resizing(tmp_path, breast, white, kernel):
+    labelled = cv2.putText(breast.copy(), "L MLO", (380, 40), 0, 1, 255, 2)
+    smaller = cv2.resize(labelled, (400, 500), interpolation=cv2.INTER_NEAREST).astype("f4")
+    grey = cv2.resize(smaller, (512, 640), interpolation=kernel)
+    assert difference(tmp_path / "a.tif", grey / 255 * white, grey.clip(0, 255)).max() <= 1
 
 
 @pytest.mark.parametrize(
