@@ -65,6 +65,8 @@ _LABEL = re.compile(
     rf"\b(?P<side>[LR])??\s?(?P<prefix>SM|MS|S|M)??(?P<view>{'|'.join(VIEW_CODES)}|AT|CV|TAN)"
     rf"(?P<suffix>(?:\s?(?:{_SUFFIX}))*)\b"
 )
+_JOINED = re.compile(rf"\b([LR]?(?:{'|'.join(VIEW_CODES)})|[LR])((?:SPOT|MAG)+)\b")  # "LCCMAG"
+_NOT_DENIED = "".join(rf"(?<!\b{denial} )" for denial in ("NO", "NON", "W/O", "WITHOUT"))
 _LABEL_SOURCES = (
     "ViewPosition",
     "AcquisitionDeviceProcessingDescription",  # Fuji
@@ -150,9 +152,9 @@ def _labels(keyword: str, words: str) -> list[re.Match[str]]:
 
 
 def _words(ds: Dataset, keyword: str) -> str:
-    return re.sub(r"[-_]", " ", term(ds, keyword))
+    return _JOINED.sub(r"\1 \2", re.sub(r"[-_]", " ", term(ds, keyword)))
 
 
 def _says(words: str, pattern: str) -> bool:
     """Whether the words stand in the text, and are not denied as in "NON MAG"."""
-    return bool(re.search(rf"(?<![A-Z])(?<!\bNO )(?<!\bNON )({pattern})(?![A-Z])", words))
+    return bool(re.search(rf"(?<![A-Z]){_NOT_DENIED}({pattern})(?![A-Z])", words))
