@@ -1,7 +1,7 @@
 """How an image was taken, as its header says."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, WithJsonSchema
 
@@ -34,3 +34,6 @@ class Acquisition(BaseModel, frozen=True):
     paddle: str | None = None
     angle_deg: float | None = Field(None, description="Of the tube, from the vertical")
     magnification: float | None = Field(None, description="Of the breast on the detector")
+
+    def without_operator(self) -> Self:
+        return self.model_copy(update={"operator": None})

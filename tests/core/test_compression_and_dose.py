@@ -126,6 +126,11 @@ STUDY = [
 ]
 
 
+def test_a_2d_image_and_a_sweep_are_two_exposures_even_at_one_dose():
+    combined = [taken(kind, 1.5, at="00:00") for kind in ("2d", "tomosynthesis", "synthetic")]
+    assert dose_by_breast(combined) == {"L": 3.0}
+
+
 @given(st.permutations(STUDY))
 def test_each_exposure_counts_once(results):
     assert dose_by_breast(results) == {"L": 5.0, "R": 1.5}

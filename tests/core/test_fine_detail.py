@@ -177,6 +177,17 @@ def test_a_dead_or_stuck_line_is_found_exactly(film, at, value, width, as_row):
     assert (defect.box[as_row], defect.box[2 + as_row]) == (at, width)
 
 
+@pytest.mark.parametrize("as_row", [False, True])
+def test_a_stuck_line_neither_passes_for_motion_nor_hides_it(film, blurred, as_row):
+    def sharpness(image):
+        image = image.copy()
+        image[:, 300:303] = 255
+        return checks_of(detail_of(np.ascontiguousarray(image.T) if as_row else image))["sharpness"]
+
+    assert sharpness(film).evidence == "No motion blur was found."
+    assert sharpness(blurred).met is False
+
+
 def test_a_defect_has_one_place_in_left_and_right_images(film):
     image = film.copy()
     image[:, 300], image[1200:1204, 500:503] = 0, 255

@@ -64,7 +64,8 @@ def _read(cache: Cache, decoders: DecoderPool, path: Path) -> Entry | Unjudged:
         pass  # it went away after the listing, which the reader will report
     image = decoders.read(path)
     if isinstance(image, Unjudged):
-        return image
+        taken = image.header.acquisition and image.header.acquisition.without_operator()
+        return replace(image, header=replace(image.header, acquisition=taken))
     return cache.store(path, prepare(image))
 
 

@@ -10,17 +10,22 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from pydantic import TypeAdapter
 
+from mammoqc.acquisition import Acquisition
 from mammoqc.arrays import Gray
+from mammoqc.detail import Detail
 from mammoqc.imaging import preprocessing
 from mammoqc.imaging.legibility import why_illegible
 from mammoqc.imaging.preprocessing import Case, Window
 from mammoqc.mammogram import Header, Mammogram, Pose
 from mammoqc.storage import whole
 
-VERSION = 3  # raised when the reader gives other pixels or facts, so that files are read again
+VERSION = 4  # raised when the reader gives other pixels or facts, so that files are read again
 # Many images say the same here, and share one string in memory.
 SHARED = ("study_instance_uid", "patient_id", "site", "device", "view")
+# Only the checks read these, so they stay on disk until an image is scored.
+_FOR_CHECKS = TypeAdapter(tuple[Acquisition | None, Detail | None])
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +60,11 @@ class Cache:
 
     def store(self, path: Path, case: Case) -> Entry:
         key, mammogram = _key(path), case.mammogram
+        taken = mammogram.header.acquisition
+        for_checks = taken and taken.without_operator(), mammogram.detail
         facts = {
             "header": asdict(replace(mammogram.header, acquisition=None)),
+            "for_checks": _FOR_CHECKS.dump_python(for_checks, mode="json"),
             "pose": asdict(mammogram.pose),
             "spacing_mm": mammogram.spacing_mm,
             "spacing_stated": mammogram.spacing_stated,
@@ -89,8 +97,10 @@ class Cache:
         content = facts["pose"].pop("content")
         pose = Pose(**facts["pose"], content=content and tuple(content))
         warnings = tuple(facts["warnings"])
+        acquisition, detail = _FOR_CHECKS.validate_python(facts["for_checks"])
+        header = replace(entry.header, acquisition=acquisition)
         mammogram = Mammogram(
-            entry.header, pixels, facts["spacing_mm"], pose, warnings, facts["spacing_stated"]
+            header, pixels, facts["spacing_mm"], pose, warnings, facts["spacing_stated"], detail
         )
         return Case(mammogram, breast, solid, Window(**facts["window"]), crop)
 

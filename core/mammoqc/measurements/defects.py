@@ -41,6 +41,17 @@ def find_defects(fine: Gray, breast: Mask, area: Box) -> tuple[Defect, ...]:
     return tuple(defects)
 
 
+def without_lines(breast: Mask, defects: tuple[Defect, ...], area: Box) -> Mask:
+    """The mask, which covers `area`, less the whole length of each faulty row and column."""
+    sound = breast.copy()
+    for defect in defects:
+        if defect.kind != "cluster":
+            axis, lines = (0, sound.T) if defect.kind == "column" else (1, sound)
+            start, scale = defect.box[axis] - area[axis], len(lines) / area[2 + axis]
+            lines[int(start * scale) : int((start + defect.box[2 + axis]) * scale) + 1] = False
+    return sound
+
+
 def _columns(image: Gray, breast: Mask) -> Iterator[Box]:
     """Columns that differ from the pixels on both sides, in a long run of sampled rows."""
     step = max(max(image.shape) // _SAMPLES, 1)

@@ -10,7 +10,7 @@ from mammoqc.arrays import Floats, Gray
 from mammoqc.detail import Detail, Obstacle
 from mammoqc.imaging.segmentation import find_objects
 from mammoqc.mammogram import USUAL_DETECTOR_MM, WORKING_SIZE, Header
-from mammoqc.measurements.defects import find_defects
+from mammoqc.measurements.defects import find_defects, without_lines
 from mammoqc.measurements.grid_lines import grid_line_strength
 from mammoqc.measurements.motion import LEAST_TILES, POSSIBLE, find_motion
 from mammoqc.measurements.spectra import COARSEST_MM, tile_spectra
@@ -39,7 +39,8 @@ def measure_detail(frame: Frame, header: Header) -> Detail:
 
     area = frame.content or (0, 0, frame.stored_shape[1], frame.stored_shape[0])
     defects = find_defects(fine, objects[0], area)
-    spectra = tile_spectra(fine, size_mm, objects[0])
+    # A dead line has detail in one direction only, which would pass for motion along it.
+    spectra = tile_spectra(fine, size_mm, without_lines(objects[0], defects, area))
     if len(spectra.centres) < LEAST_TILES:
         return Detail(stated, "little_tissue", defects=defects)
     points = spectra.centres / spacing[::-1]

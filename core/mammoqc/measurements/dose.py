@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from mammoqc.acquisition import ImageKind
 from mammoqc.result import Result
 
+_OF_A_SWEEP: set[ImageKind] = {"tomosynthesis", "projections", "synthetic"}
+
 
 def exposures(results: Iterable[Result]) -> list[Result]:
     """One of a study's results for each exposure that has a dose.
 
     A raw twin, a synthetic image and the projections of a sweep repeat the side, the view and the
     dose of another object, though not always its time. Two objects of one kind are two exposures,
-    unless they have the same time.
+    unless they have the same time. A 2D image and a sweep are always two.
     """
     alike: dict[object, dict[ImageKind, dict[object, Result]]] = defaultdict(
         lambda: defaultdict(dict)
@@ -27,7 +29,8 @@ def exposures(results: Iterable[Result]) -> list[Result]:
     for index, (result, taken, side_and_dose) in enumerate(dosed):
         moment = taken.acquired_at or result.sop_instance_uid or index
         view = result.view or views.get(side_and_dose)
-        alike[side_and_dose, view][taken.kind].setdefault(moment, result)
+        of_a_sweep = taken.kind in _OF_A_SWEEP
+        alike[side_and_dose, view, of_a_sweep][taken.kind].setdefault(moment, result)
     return [result for kinds in alike.values() for result in max(kinds.values(), key=len).values()]
 
 

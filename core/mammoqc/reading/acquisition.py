@@ -9,7 +9,8 @@ from pydicom import Dataset, uid
 from pydicom.valuerep import DT
 
 from mammoqc.acquisition import Acquisition, ImageKind
-from mammoqc.reading.attributes import holder, identifier, items, numbers, term, text, texts
+from mammoqc.reading.attributes import holder, image_type, items, numbers, term, text, texts
+from mammoqc.reading.triage import class_of, is_tomosynthesis
 
 
 @dataclass(frozen=True)
@@ -141,13 +142,12 @@ def _acquired_at(ds: Dataset, sweeps: list[Dataset]) -> datetime | None:
 
 
 def _kind(ds: Dataset, synthetic: bool) -> ImageKind:
-    sop_class = identifier(ds, "SOPClassUID")
-    image_type = {value.upper() for value in texts(ds, "ImageType")}
+    sop_class = class_of(ds)
     if synthetic:
         return "synthetic"
-    if sop_class in _PROJECTION_CLASSES or "TOMO_PROJ" in image_type:
+    if sop_class in _PROJECTION_CLASSES or "TOMO_PROJ" in image_type(ds):
         return "projections"
-    if sop_class == uid.BreastTomosynthesisImageStorage or image_type & {"TOMOSYNTHESIS", "TOMO"}:
+    if is_tomosynthesis(ds):
         return "tomosynthesis"
     raw = term(ds, "PresentationIntentType").replace("_", " ") == "FOR PROCESSING"
     if raw or sop_class == uid.DigitalMammographyXRayImageStorageForProcessing:

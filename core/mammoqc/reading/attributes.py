@@ -25,6 +25,10 @@ def term(ds: Dataset, keyword: str) -> str:
     return text(ds, keyword).upper()
 
 
+def image_type(ds: Dataset) -> set[str]:
+    return {value.upper() for value in texts(ds, "ImageType")}
+
+
 def identifier(ds: Dataset, keyword: str) -> str:
     """A UID. One that is too long is unknown, since cutting it could make two images one."""
     value = "".join(_printable(value) for value in _values(ds, keyword))

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from mammoqc.mammogram import Header
 from mammoqc.reading.acquisition import acquisition_of
-from mammoqc.reading.attributes import holder, identifier, term, text, texts
+from mammoqc.reading.attributes import holder, identifier, image_type, term, text, texts
 from mammoqc.reading.views import View
 
 _SYNTHETIC_NAMES = re.compile(
@@ -38,10 +38,6 @@ def header_of(ds: Dataset, view: View) -> Header:
         exposure_aborted=term(ds, "ExposureStatus") == "ABORTED",
         acquisition=acquisition_of(ds, synthetic=synthetic),
     )
-
-
-def image_type(ds: Dataset) -> set[str]:
-    return {value.upper() for value in texts(ds, "ImageType")}
 
 
 def _device(ds: Dataset) -> str:

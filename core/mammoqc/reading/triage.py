@@ -5,8 +5,7 @@ import re
 from pydicom import Dataset, uid
 
 from mammoqc.mammogram import Header
-from mammoqc.reading.attributes import identifier, number, term
-from mammoqc.reading.facts import image_type
+from mammoqc.reading.attributes import identifier, image_type, number, term
 from mammoqc.reading.refusal import Refusal
 from mammoqc.reading.views import View
 
@@ -50,7 +49,7 @@ def check_judged(ds: Dataset, header: Header, view: View) -> None:
         raise Refusal("own_result", "The object is one of mammoqc's own results.")
     if modality in _NON_IMAGE_MODALITIES or (_is_known(sop_class) and not is_image(sop_class)):
         raise Refusal("not_an_image", f"The object is not an image{_named(sop_class)}.")
-    if _is_tomosynthesis(ds, sop_class, frames) and not (header.synthetic and frames <= 1):
+    if is_tomosynthesis(ds) and not (header.synthetic and frames <= 1):
         raise Refusal("tomosynthesis", "Tomosynthesis is not judged.")
     if not _is_of_a_breast(ds, sop_class, view):
         raise Refusal("other_modality", f"The image is not a mammogram{_named(sop_class)}.")
@@ -94,7 +93,8 @@ def _named(sop_class: uid.UID) -> str:
     return f" ({sop_class.name})" if _is_known(sop_class) and sop_class != _MAMMOGRAM else ""
 
 
-def _is_tomosynthesis(ds: Dataset, sop_class: uid.UID, frames: float) -> bool:
+def is_tomosynthesis(ds: Dataset) -> bool:
+    sop_class, frames = class_of(ds), number(ds, "NumberOfFrames", 1)
     if sop_class in _TOMOSYNTHESIS:
         return True
     if term(ds, "Modality") not in ("MG", ""):

@@ -94,6 +94,11 @@ def test_a_raw_image_is_skipped_with_its_acquisition(acquired):
     assert (found.kind, found.dose_mgy) == ("for_processing", 2)
 
 
+def test_a_volume_in_another_class_is_tomosynthesis(acquired):
+    found = acquired(SOPClassUID=uid.CTImageStorage, Modality="MG", OrganDose=0.02)
+    assert found.kind == "tomosynthesis"
+
+
 @pytest.mark.parametrize(("total", "dose"), [({"OrganDose": 0.021}, 2.1), ({}, 1.8)])
 def test_a_volume_has_the_dose_of_its_sweep(acquired, total, dose):
     projections = [
