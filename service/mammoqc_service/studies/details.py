@@ -66,8 +66,7 @@ def accession_number(tx: Transaction, seq: int) -> str | None:
 
 
 def variant_of(header: Header) -> str:
-    special = ("supplementary_view", "implant_displaced", "partial_view", "synthetic")
-    return next((name for name in special if getattr(header, name)), "standard")
+    return header.variant or "standard"
 
 
 def _upsert(tx: Transaction, table: sa.Table, seq: int, columns: dict[str, object]) -> None:
