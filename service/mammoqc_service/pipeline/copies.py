@@ -32,6 +32,7 @@ class Copy:
     noted: Details | None
     spool_key: str | None  # if its file was needed
     priority: Priority
+    route: str
 
 
 def action_for(known: ImageRow, copy: Fingerprint, *, damaged: bool, lost: bool) -> Action | None:
@@ -62,14 +63,14 @@ def apply(tx: Transaction, known: ImageRow, copy: Copy, action: Action | None) -
             columns = {name: value for name, value in copy.columns.items() if name not in other}
             if not unchanged:
                 columns["corrected_at"], priority = tx.now, _hold(tx, known, priority)
-            take_header(tx, known, columns, copy.noted)
+            take_header(tx, known, columns, copy.noted, copy.route)
         if action != "restore":
             images.requeue(tx, schema.images.c.seq == known.seq, priority)
     elif copy.spool_key:  # another sender was quicker
         erasing.discard(tx, copy.spool_key)
     elif not (action or unchanged) and details.names_another_patient(tx, known.seq, copy.noted):
         _hold(tx, known, priority)  # its header is damaged, but the pixels prove whose it is
-        details.correct(tx, known, copy.noted)
+        details.correct(tx, known, copy.noted, copy.route)
         images.update(tx, known.seq, attributes_digest=copy.prints.attributes_digest)
     if unchanged:
         images.update(tx, known.seq, arrival=copy.columns["arrival"])
@@ -103,14 +104,18 @@ def take_file(tx: Transaction, image: ImageRow, spool_key: str, noted: Details |
 
 
 def take_header(
-    tx: Transaction, image: ImageRow, columns: Mapping[str, object], noted: Details | None
+    tx: Transaction,
+    image: ImageRow,
+    columns: Mapping[str, object],
+    noted: Details | None,
+    route: str,
 ) -> None:
     """The image's counts move with it, if it now names another site or device."""
     ledger.forget(tx, [image.seq])
     images.update(tx, image.seq, **columns)
     ledger.count_again(tx, [image.seq])
     results.copy_origin(tx, images.row(tx, image.seq))
-    details.correct(tx, image, noted)
+    details.correct(tx, image, noted, route)
 
 
 def next_arrival(tx: Transaction, sop_instance_uid: object) -> int:

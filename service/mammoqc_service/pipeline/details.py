@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import cast
 
 from pydicom import Dataset
 
@@ -64,11 +65,14 @@ def restore(tx: Transaction, seq: int, noted: Details | None) -> None:
         details.put(tx, seq, {"patient": noted["patient"]})
 
 
-def correct(tx: Transaction, image: ImageRow, noted: Details | None) -> None:
+def correct(tx: Transaction, image: ImageRow, noted: Details | None, route: str) -> None:
     """A copy can add destinations to the first one's audience, and takes none away."""
     if not noted:
         return
     old = details.of(tx, image.seq)
+    if route == "rest" and _is_unknown_to_archives(old, noted):
+        kept = {name: old.get(name) for name in ("patient", "patient_key", "accession_number")}
+        noted = noted | cast(Details, kept)
     audience = union(old.get("audience") or {}, noted.get("audience") or {})
     new = noted | {"audience": audience or None}
     details.put(tx, image.seq, new if includes_archive(audience) else new | _NO_PATIENT)
@@ -77,6 +81,13 @@ def correct(tx: Transaction, image: ImageRow, noted: Details | None) -> None:
         return
     if all(member.patient_key != was for member in members_of(tx, uid)):
         withdrawal.move_delivered(tx, study.seq, was, now)
+
+
+def _is_unknown_to_archives(old: Details, upload: Details) -> bool:
+    """An upload with another Patient ID, such as an anonymised copy, must create no patient."""
+    had, may_have = (includes_archive(row.get("audience") or {}) for row in (old, upload))
+    ids = {(row.get("patient") or {}).get("PatientID", "").strip() for row in (old, upload)}
+    return had and not may_have and len(ids) > 1
 
 
 def names_another_patient(tx: Transaction, seq: int, noted: Details | None) -> bool:
@@ -90,7 +101,7 @@ def add_archives(tx: Transaction, image: ImageRow, noted: Details | None) -> Non
         return
     if includes_archive(details.of(tx, image.seq).get("audience") or {}):
         return
-    correct(tx, image, noted)
+    correct(tx, image, noted, image.route)
     if image.study_instance_uid:
         state.reopen(tx, image.study_instance_uid, tx.now)
         if study := state.find(tx, image.study_instance_uid):

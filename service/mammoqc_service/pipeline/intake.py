@@ -120,7 +120,7 @@ class Intake:
             file["arrival"] = copies.next_arrival(tx, file["sop_instance_uid"])
             if known := _find(tx, prints):
                 seq, id = known.seq, known.id
-                copy = copies.Copy(prints, file, noted, key, origin.priority)
+                copy = copies.Copy(prints, file, noted, key, origin.priority, origin.route)
                 copies.apply(tx, known, copy, action_for(known))
             elif key or skip:
                 seq, id = _insert(tx, file | {"spool_key": key}, origin)

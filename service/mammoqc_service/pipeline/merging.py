@@ -47,7 +47,7 @@ def join(tx: Transaction, copy: ImageRow, original: ImageRow, *, flagged: bool |
         details.add_archives(tx, original, noted)
     else:
         header = copy.model_dump(include=_HEADER) | {"corrected_at": copy.last_header_at}
-        copies.take_header(tx, original, header, noted)
+        copies.take_header(tx, original, header, noted, copy.route)
     if unchanged and flagged == original.flagged and not original.reason_code:
         return False
     jobs.cancel(tx, original.seq)

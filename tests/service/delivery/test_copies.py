@@ -290,3 +290,13 @@ def test_a_file_that_a_restore_gave_up_comes_back_but_an_expired_one_does_not(op
     assert not only_image(bench).kept
     send(bench, ds)
     assert (only_image(bench).kept, only_image(bench).revision) == (True, 1)
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless])
+def test_an_anonymised_upload_creates_no_patient_in_the_archive(open_bench, archive, syntax):
+    bench = open_bench(pacs=archive.address)
+    send(bench, ds := bench.image(**RIGHT))
+    nobody = {"PatientID": "ANON", "PatientName": "ANON", "AccessionNumber": ""}
+    send(bench, copy_of(ds, syntax, **nobody), route="rest")
+    bench.deliver()
+    assert patients(archive) == [(*RIGHT.values(),)] * 3
