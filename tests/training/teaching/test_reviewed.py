@@ -35,10 +35,10 @@ def test_a_verdict_is_placed_where_the_rough_detectors_see_something(seen, patch
 
 
 def test_only_categories_that_a_detector_can_name_are_taught():
-    said = ["implant", "other", "tattoo", None, "improper_placement"]
+    said = ["implant", "other", "tattoo", "improper_placement", "incorrect_exposure"]
     verdicts = Verdicts({entry.digest: name for entry, name in zip(ENTRIES, said, strict=False)})
     lessons = choose_lessons(ENTRIES, verdicts, TeachingSettings())
-    assert lessons == {"implant": ENTRIES[:1], "improper_placement": ENTRIES[4:5]}
+    assert lessons == {"implant": ENTRIES[:1], "incorrect_exposure": ENTRIES[4:5]}
     assert list(choose_lessons(ENTRIES, verdicts, TeachingSettings(whole_frames=False))) == said[:1]
 
 
