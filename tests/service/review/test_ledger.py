@@ -89,8 +89,9 @@ def history(database):
                 seq = choices.choice(list(known))
             image = known[seq]
             if act == "score":
-                image.result = choices.choice(RESULTS)
-                score(tx, seq, image.result)
+                score(tx, seq, result := choices.choice(RESULTS))
+                if not (result is FAILED and image.shown_in & {"flagged", "passed"}):
+                    image.result = result  # a failed rescoring replaces no score
             elif act == "judge" and image.shown_in & {"flagged", "passed"}:
                 image.label = choices.choice(LABELS)
                 image.category = "pacemaker" if image.label == "outlier" else None
