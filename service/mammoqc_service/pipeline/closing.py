@@ -18,11 +18,13 @@ _STEP = 10  # studies in one transaction, which blocks every other writer
 
 
 def close_quiet(storage: Storage, stop: threading.Event) -> None:
+    quiet_time = timedelta(seconds=storage.settings.study_quiet_seconds)
     with storage.database.read() as tx:
-        cutoff = tx.now - timedelta(seconds=storage.settings.study_quiet_seconds)
+        cutoff = tx.now - quiet_time
         more = bool(state.quiet(tx, cutoff, 1))
     while more:
         with storage.database.write() as tx:
+            cutoff = min(cutoff, tx.now - quiet_time)  # the clock may have been set back
             due, tally = state.quiet(tx, cutoff, _STEP), Tally()
             for study in due:
                 _close_or_postpone(tx, study, cutoff, storage.settings, tally)
@@ -52,7 +54,7 @@ def _close(
     # A correction that is dated in the future came while the clock was wrong.
     arrivals += [m.corrected_at for m in members if m.corrected_at and m.corrected_at <= tx.now]
     last = max(arrivals, default=cutoff)
-    if last > cutoff:
+    if last > cutoff or any(member.pending for member in members):
         state.reopen(tx, uid, last)
         return
 

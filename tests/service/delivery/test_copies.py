@@ -300,3 +300,17 @@ def test_an_anonymised_upload_creates_no_patient_in_the_archive(open_bench, arch
     send(bench, copy_of(ds, syntax, **nobody), route="rest")
     bench.deliver()
     assert patients(archive) == [(*RIGHT.values(),)] * 3
+
+
+def test_a_clock_that_comes_back_amid_closing_completes_no_study_that_waits(
+    open_bench, archive, later, monkeypatch
+):
+    bench = open_bench(pacs=archive.address, study_quiet_seconds=60)
+    later(seconds=0)
+    send(bench, wrong := bench.image())
+    bench.submit(copy_of(wrong, uid.RLELossless, **RIGHT))
+    write = bench.database.write
+    monkeypatch.setattr(bench.database, "write", lambda: later(seconds=100) or write())
+    later(days=3650)
+    bench.close()
+    assert bench.rows() == []
