@@ -24,10 +24,12 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def test_the_wheel_holds_our_packages_and_at_most_10_mb_of_fitted_files(wheel):
+def test_the_wheel_holds_our_packages_and_at_most_30_mb_of_fitted_files(wheel):
     files = zipfile.ZipFile(wheel).infolist()
     assert all(file.filename.startswith("mammoqc") for file in files)
-    assert 0 < sum(file.file_size for file in files if "/starter_model/" in file.filename) <= 10**7
+    fitted = {f.filename: f.file_size for f in files if f.filename.endswith((".onnx", ".npz"))}
+    assert "mammoqc/measurements/landmarks.onnx" in fitted
+    assert sum(fitted.values()) <= 3 * 10**7
 
 
 def test_the_demonstration_runs_from_the_wheel_without_torch(wheel, tmp_path):

@@ -125,6 +125,10 @@ def prometheus(service):
         until(lambda: not service.metric("backlog"))
         until(lambda: not service.sql("SELECT * FROM drift_samples WHERE watched IS NULL"))
         until(lambda: service.metric("deliveries_total"))
+        service.sql(  # these phantoms are too small to show a dead column
+            "INSERT INTO defects (image, site_label, device_label, seen_at, kind, place) "
+            "SELECT seq, site, device, received_at, 'column', '9' FROM images WHERE site = 'North'"
+        )
         ((_, now),) = prometheus.query("vector(time())")
         until(lambda: len(prometheus.query(f"timestamp(mammoqc_workers) > {now}")) == 2)
         yield prometheus

@@ -35,7 +35,7 @@ from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import Split, distinct, split_by_patient
 from mammoqc_training.train import fit_detectors
 
-# The CVAE is cut down so that the package's own files stay under 10 MB.
+# The CVAE is cut down so that the starter's own files stay under 10 MB.
 SETTINGS = {
     "epochs": 40,
     "batch_size": 32,
