@@ -97,7 +97,7 @@ def fit(
         manifest = Manifest(
             detectors=detectors,
             calibration=fit_calibration(samples, settings.fusion, settings.flag_share, faulty),
-            lacks=["placement"],
+            lacks=["placement"] if "exposure" in detectors else [],  # results keep that key
             provenance=provenance,
         )
         report(manifest.calibration)
