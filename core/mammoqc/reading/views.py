@@ -124,7 +124,7 @@ def _special(ds: Dataset, modifiers: set[str], words: str) -> Special | None:
     subject = [words, _words(ds, "BodyPartExamined"), *texts(ds, "ImageType")]
     if _says(" / ".join(subject), _SPECIMEN_WORDS):
         return "specimen"
-    if "S" in modifiers or "SPOT" in paddle or _says(paddle, _MODIFIER_WORDS["S"]):
+    if "S" in modifiers or _says(paddle, rf"(?!NON?SPOT)[A-Z]*SPOT[A-Z]*|{_MODIFIER_WORDS['S']}"):
         return "spot compression"
     if "M" in modifiers or _says(paddle, r"MAG\w*") or _CONTACT_MAGNIFICATION < factor < 3:
         return "magnification"
@@ -152,7 +152,9 @@ def _labels(keyword: str, words: str) -> list[re.Match[str]]:
 
 
 def _words(ds: Dataset, keyword: str) -> str:
-    return _JOINED.sub(r"\1 \2", re.sub(r"[-_]", " ", term(ds, keyword)))
+    words = re.sub(r"[-_]", " ", term(ds, keyword))
+    words = re.sub(r" AT (?=\d)", " ", words)  # "at 28 kV" names no axillary tail
+    return _JOINED.sub(r"\1 \2", words)
 
 
 def _says(words: str, pattern: str) -> bool:

@@ -247,3 +247,17 @@ def test_the_container_gives_what_pydicom_does(tmp_path, file_of, options):
     with path.open("rb") as file:
         assert Container(file).dataset.to_json_dict() == expected.to_json_dict()
     assert isinstance(read_header(path), Header)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        {"PaddleDescription": "24CM NON-SPOT"},
+        {"PaddleDescription": "NONSPOT"},
+        {"SeriesDescription": "L MLO at 28 kV"},
+    ],
+)
+def test_words_that_only_look_like_a_modifier_leave_a_standard_view(read_with, words):
+    found = read_with(**words)
+    assert (found.header.view, found.header.variant) == ("MLO", None)
+    assert hasattr(found, "pixels")
