@@ -51,7 +51,9 @@ def _table(path: str, result: Result, first: bool) -> None:
     if first:
         print(f"{'OUTCOME':8}  {'SCORE':>6}  {'HINT':20}  {'GRADE':10}  FILE")
     score = "-" if result.score is None else f"{result.score:.2f}"
-    hint = result.hints[0].category if result.hints else "-"
+    hint: str = result.hints[0].category if result.hints else "-"
+    if result.hints and result.hints[0].expected:
+        hint += "(expected)"  # without a space, so that each column stays one word
     why = f"  ({result.status}: {result.reason})" if result.reason else ""
     if unmet := [name for name, check in result.checks.items() if check.met is False]:
         why = f"  (unmet: {', '.join(unmet)})"
@@ -78,6 +80,7 @@ def _csv(path: str, result: Result, first: bool) -> None:
         **{name: met.get(name) for name in IMAGE_CHECKS},
         **{name: result.measurements.get(name) for name in CSV_MEASUREMENTS},
         **dict(zip(CSV_LANDMARKS, places, strict=True)),
+        "expected_hints": " ".join(hint.category for hint in result.hints if hint.expected),
     }
     writer = csv.writer(sys.stdout)
     if first:

@@ -58,6 +58,13 @@ def shows_implant(hints: list[Hint]) -> bool:
     return any(hint.category == "implant" and hint.confidence >= SURE for hint in hints)
 
 
+def mark_expected(header: Header, hints: list[Hint]) -> list[Hint]:
+    """An implant is expected if the header declares it, or a view that displaces it."""
+    stated = header.implant_declared
+    declared = header.implant_displaced if stated is None else stated
+    return [h.model_copy(update={"expected": declared and h.category == "implant"}) for h in hints]
+
+
 def contradictions(header: Header, hints: list[Hint]) -> list[str]:
     if shows_implant(hints) and header.implant_declared is False:
         return ["The header says that there is no implant, but the pixels show one."]

@@ -24,6 +24,7 @@ from mammoqc.explaining import (
     choose_hints,
     contradictions,
     heat_map,
+    mark_expected,
     merge_hints,
     reconstruction,
     shows_implant,
@@ -160,7 +161,7 @@ class Model:
             score=score,
             threshold=threshold,
             flagged=score >= threshold,
-            hints=hints,
+            hints=mark_expected(header, hints),
             detectors={
                 name: DetectorScore(
                     raw=None if raw is None else float(f"{raw:.6g}"),

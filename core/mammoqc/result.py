@@ -55,6 +55,7 @@ class Hint(BaseModel):
     confidence: float = Field(ge=0, le=1)
     evidence: str
     box: Box | None = Field(None, description="x, y, width, height in the stored image's pixels")
+    expected: bool = Field(False, description="True of an implant that the header declares")
 
     @computed_field(description="A fault that a retake could mend, a device, or a finding")  # type: ignore[prop-decorator]
     @property

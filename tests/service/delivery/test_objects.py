@@ -109,6 +109,19 @@ def test_the_objects_are_valid_and_hold_the_findings(open_bench, archive, tmp_pa
         assert capture.PatientOrientation == source.PatientOrientation
 
 
+def test_the_report_says_which_implant_is_expected(open_bench, archive, tmp_path):
+    bench = open_bench(pacs=archive.address, pacs_objects="report")
+    declared = scored("implant", "paddle")
+    declared.result.hints[0].expected = True
+    bench.add(declared, "LCC")
+    bench.add(scored("implant"), "RCC")
+    bench.deliver()
+    dump = check_conformance(archive.files[0], tmp_path)
+    assert dump.count('"Declared in the image header")=(373066001') == 1
+    summary = archive.received()[0].ContentSequence[-1].ContentSequence[-1].TextValue
+    assert re.findall(r"(\w+): Implant \(\d+%, expected\)", summary) == ["LCC"]
+
+
 def test_the_box_is_drawn_where_the_finding_is(open_bench, archive):
     bench = open_bench(pacs=archive.address, pacs_objects="capture")
     bench.add(FAULTY)

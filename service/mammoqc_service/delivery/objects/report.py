@@ -25,6 +25,7 @@ from mammoqc_service.delivery.objects.draft import (
 from mammoqc_service.delivery.payloads import Examination, Subject
 
 _MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
+_YES = Code("373066001", "SCT", "Yes")
 _CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
 _SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
 _Group = hd.sr.MeasurementsAndQualitativeEvaluations
@@ -76,6 +77,9 @@ def _finding(subject: Subject, hint: Hint) -> _Group | _RegionGroup:
     result, category = subject.result, terms.CATEGORIES[hint.category]
     image = ANY_IMAGE, str(result.sop_instance_uid)
     certainty = round(100 * hint.confidence, 1)
+    evaluations = [hd.sr.QualitativeEvaluation(terms.CATEGORY, category)]
+    if hint.expected:
+        evaluations.append(hd.sr.QualitativeEvaluation(terms.EXPECTED, _YES))
     shared: dict[str, Any] = {
         "tracking_identifier": _tracking(
             f"{terms.name_of(result)}: {category.meaning}", result.id, hint.category
@@ -86,7 +90,7 @@ def _finding(subject: Subject, hint: Hint) -> _Group | _RegionGroup:
         "measurements": [
             hd.sr.Measurement(codes.DCM.CertaintyOfFinding, certainty, Code("%", "UCUM", "Percent"))
         ],
-        "qualitative_evaluations": [hd.sr.QualitativeEvaluation(terms.CATEGORY, category)],
+        "qualitative_evaluations": evaluations,
     }
     group: _Group | _RegionGroup
     if hint.box:

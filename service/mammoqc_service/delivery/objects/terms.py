@@ -14,6 +14,7 @@ SCORE = Code("SCORE", SCHEME, "Outlier score")
 THRESHOLD = Code("THRESHOLD", SCHEME, "Outlier score threshold")
 OUTCOME = Code("OUTCOME", SCHEME, "Quality control outcome")
 CATEGORY = Code("CATEGORY", SCHEME, "Quality control category")
+EXPECTED = Code("EXPECTED", SCHEME, "Declared in the image header")
 MISSING_VIEW = Code("MISSING_VIEW", SCHEME, "Missing view")
 REPEATED_VIEW = Code("REPEATED_VIEW", SCHEME, "Repeated view")
 OUTCOMES = {
@@ -64,7 +65,8 @@ def name_of(result: Result) -> str:
 
 
 def label(hint: Hint) -> str:
-    return f"{CATEGORIES[hint.category].meaning} ({hint.confidence:.0%})"
+    expected = ", expected" if hint.expected else ""
+    return f"{CATEGORIES[hint.category].meaning} ({hint.confidence:.0%}{expected})"
 
 
 def verdict(result: Result) -> str:
