@@ -16,7 +16,8 @@ _IMPLIED: dict[str, tuple[Scope, ...]] = {
     "review": ("read", "metrics"),
     "admin": SCOPES,
 }
-_ENTRY = re.compile(r"(?P<name>[\w.@-]{1,64}):(?P<scopes>[a-z+]+):(?P<secret>[!-~]+)", re.ASCII)
+_NAME = re.compile(r"[\w.@-]{1,64}", re.ASCII)
+_ENTRY = re.compile(rf"(?P<name>{_NAME.pattern}):(?P<scopes>[^:]+):(?P<secret>[!-~]+)", re.ASCII)
 _DIGEST = re.compile(r"sha256=([0-9a-f]{64})")
 _SHORTEST_SECRET = 20
 
@@ -56,6 +57,11 @@ def identify(secret: str, tokens: Iterable[Token]) -> Token | None:
 
 def issue(name: str, scopes: Iterable[str]) -> tuple[str, str]:
     """A new secret, and the entry for the settings, which holds only its hash."""
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            "a name has 1 to 64 letters (a to z), digits and the signs . _ @ -, and no space. "
+            "An example is ann.lee"
+        )
     secret = f"mqc_{secrets.token_urlsafe(32)}"
     entry = f"{name}:{'+'.join(scopes)}:sha256={_digest(secret)}"
     Token.parse(entry)

@@ -7,54 +7,30 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.database import Database
+from testkit.browser import chromium, sign_in, watched_page
 from testkit.images import save
 from testkit.senders import image, to_bytes
-from testkit.servers import PATIENCE, program, until
+from testkit.servers import until
 from testkit.verdicts import add, flagged
 
 MARKUP = "<img src=x onerror=alert(1)><b>St Mary's & Co"
 FORMULA = '=HYPERLINK("http://x.example","<i>")'
-expect.set_options(timeout=1000 * PATIENCE)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def page(browser, service):
-    """The test fails on any script error, dialog, breach of the policy or outside request."""
-    faults = []
-
-    def logged(message):
-        if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            faults.append(message.text)
-
-    def asked(request):
-        if not request.url.removeprefix("blob:").startswith(service.url):
-            faults.append(request.url)
-
-    with browser.new_context(base_url=service.url, viewport={"width": 1440, "height": 900}) as own:
-        page = own.new_page()
-        page.set_default_timeout(1000 * PATIENCE)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", logged)
-        page.on("request", asked)
+    with watched_page(browser, service.url) as page:
         yield page
-    assert faults == []
-
-
-def sign_in(page, secret, at="/"):
-    page.goto(at)
-    page.get_by_label("Token").fill(secret)
-    page.keyboard.press("Enter")
 
 
 def shows(page, result):
@@ -191,7 +167,8 @@ def test_keys_that_run_on_do_not_judge_an_image_that_nobody_has_seen(service, pa
     for key in "cloud2":  # a second press, or a note whose N came while the image was loading
         page.keyboard.press(key)
         page.clock.run_for(200)
-    expect(page.locator("#toast")).to_contain_text("Too soon")
+    expect(page.locator("#toast")).to_contain_text("That looked like typing")
+    page.clock.run_for(1000)
     page.clock.resume()
     shows(page, second)
     assert verdict(service, second) == (None, None)
@@ -324,11 +301,11 @@ def test_links_tokens_and_errors(service, page, blank):
     expect(page.get_by_label("Token")).to_be_visible()
 
 
-def test_the_browser_itself_refuses_to_parse_text_as_markup(page):
+def test_the_browser_itself_refuses_to_parse_text_as_markup(browser, service, page):
     policy = page.goto("/").headers["content-security-policy"]
     assert "default-src 'none'" in policy
     assert "unsafe" not in policy
-    with page.context.new_page() as probe:  # apart, as the refusal is logged as an error
+    with browser.new_page(base_url=service.url) as probe:  # the refusal is logged as an error
         probe.goto("/")
         attempt = "() => { try { document.body.innerHTML = '<b>' } catch (e) { return e.name } }"
         assert probe.evaluate(attempt) == "TypeError"

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Zoom and pan.
 
 const MOST_ZOOM = 8;

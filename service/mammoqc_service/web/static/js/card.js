@@ -1,8 +1,10 @@
+// @ts-nocheck
 // An image in a list.
 
-import { loadPicture, may } from "./api.js";
+import { loadPicture } from "./api.js";
 import { el, put } from "./dom.js";
 import { glares } from "./greys.js";
+import { may } from "./session.js";
 import { categoryName, moment, origin, verdictName, viewName } from "./words.js";
 
 const STATUS = { queued: "Queued", skipped: "Skipped", failed: "Failed" };

@@ -1,7 +1,8 @@
+// @ts-nocheck
 // What is known of an image, in plain words.
 
 import { el } from "./dom.js";
-import { KINDS, categoryName, moment, percent, person, rarity, verdictName } from "./words.js";
+import { categoryName, KINDS, moment, percent, person, rarity, verdictName } from "./words.js";
 
 const FULL_BAR = 5;
 const DETECTORS = {

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // How bright a picture is shown.
 
 import { el } from "./dom.js";

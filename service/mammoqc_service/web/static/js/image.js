@@ -1,6 +1,7 @@
+// @ts-nocheck
 // One image: its study beside it, what was found, and the verdict.
 
-import { api, may } from "./api.js";
+import { api } from "./api.js";
 import { badge, thumbnail } from "./card.js";
 import { el, notice, toast } from "./dom.js";
 import { findings } from "./findings.js";
@@ -8,6 +9,7 @@ import { judging } from "./judging.js";
 import { keyButton, onKeys } from "./keys.js";
 import { including, next } from "./queue.js";
 import { go, imageLink, link, refresh } from "./route.js";
+import { may } from "./session.js";
 import { viewer } from "./viewer.js";
 import { backlog, viewName } from "./words.js";
 

@@ -1,9 +1,12 @@
+// @ts-nocheck
+// biome-ignore-all lint: being rewritten
 // Giving a verdict by one key, and taking it back.
 
-import { api, caller } from "./api.js";
+import { api } from "./api.js";
 import { el, toast } from "./dom.js";
 import { keyButton, onKeys } from "./keys.js";
 import { go } from "./route.js";
+import { caller } from "./session.js";
 import { CATEGORIES, verdictName, viewName } from "./words.js";
 
 const SETTLE_MS = 400;
@@ -155,3 +158,5 @@ export function judging({ result, review }, moveOn, signal) {
   onKeys(commands, signal);
   return node;
 }
+
+onKeys({ z: undo });

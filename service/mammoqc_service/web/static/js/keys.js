@@ -1,56 +1,93 @@
-// One-key commands, which leave alone what is typed into a field and the browser's own shortcuts.
+// One-key commands. They leave alone the browser's own shortcuts and all typing, in a field or not.
 
-import { el } from "./dom.js";
+import { el, toast } from "./dom.js";
+import { warnOfLoss } from "./session.js";
 
-const TYPING = "textarea, select, input:not([type=radio], [type=range], [type=checkbox])";
+const NEXT_LETTER_MS = 300; // a key that another follows this soon was the start of a word
+const END_OF_TYPING_MS = 800;
+const NOTE = "n"; // works in the midst of typing, and right after a verdict's key
+const TEXT_FIELDS =
+  "textarea, input:not([type=radio], [type=range], [type=checkbox], [type=date], [type=file])";
+const MODIFIERS = ["Shift", "Control", "Alt", "AltGraph", "Meta", "CapsLock"];
 
+/** @typedef {Record<string, (() => void) | undefined>} Commands */
+
+/** @type {Set<Commands>} */
+const active = new Set();
+/** @type {{action: () => void, timer: number} | null} */
+let held = null;
+let lastKey = "";
+let typingUntil = 0;
+
+/** @type {(commands: Commands, signal?: AbortSignal) => void} */
 export function onKeys(commands, signal) {
-  const listener = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches(TYPING)) return;
-    // A held key would judge images that nobody has seen.
-    if (event.repeat || document.querySelector("dialog[open]")) return;
-    if (event.key.startsWith("Arrow") && event.target.matches("input")) return;
-    // On some keyboards the digits need Shift.
-    const digit = /^Digit(\d)$/.exec(event.code)?.[1];
-    const command = commands[event.key.toLowerCase()] ?? (event.shiftKey ? null : commands[digit]);
-    if (command) {
-      event.preventDefault();
-      command();
-    }
-  };
-  addEventListener("keydown", listener, { signal });
+  if (signal?.aborted) return;
+  active.add(commands);
+  signal?.addEventListener("abort", () => active.delete(commands));
 }
 
+/**
+ * For a key that changes a verdict: wait to see that it was not the first letter of a word.
+ * @param {() => void} action
+ */
+export function unlessTyping(action) {
+  if (document.activeElement?.matches("select")) return; // its letters choose an option
+  held = { action, timer: setTimeout(() => release()?.(), NEXT_LETTER_MS) };
+}
+
+function release() {
+  const action = held?.action;
+  clearTimeout(held?.timer);
+  held = null;
+  return action;
+}
+
+/** @param {KeyboardEvent} event */
+function onKeydown(event) {
+  // A held key would judge images that nobody has seen. Autofill sends events without a key.
+  if (event.repeat || !event.key || MODIFIERS.includes(event.key)) return;
+  const key = event.key.toLowerCase();
+  const again = key === lastKey;
+  lastKey = key;
+  if (held && again) return;
+  const shortcut = event.ctrlKey || event.metaKey || event.altKey;
+  const letter = key.length === 1 && !shortcut;
+  const command = shortcut ? undefined : commandFor(event);
+  const typing = held || performance.now() < typingUntil;
+
+  if (letter && (command ? typing && key !== NOTE : typing || key !== " ")) {
+    if (!(again && typing)) typingUntil = performance.now() + END_OF_TYPING_MS;
+    if (release() || (command && !document.activeElement?.matches("select"))) {
+      toast("error", "That looked like typing, so it did nothing. N starts a note.");
+    }
+    return;
+  }
+  if (key === "enter" || key === "escape") typingUntil = 0;
+  release()?.();
+  if (command) {
+    event.preventDefault();
+    command();
+  }
+}
+
+/** @param {KeyboardEvent} event */
+function commandFor({ key, code, shiftKey, target }) {
+  const within = (/** @type {string} */ kind) => target instanceof Element && target.matches(kind);
+  if (within(TEXT_FIELDS) || document.querySelector("dialog[open]")) return;
+  if (key.startsWith("Arrow") && within("input, select")) return;
+  /** @type {Commands} */
+  const commands = Object.assign({}, ...active);
+  // On some keyboards the digits need Shift.
+  const digit = shiftKey ? undefined : /^Digit(\d)$/.exec(code)?.[1];
+  return commands[key.toLowerCase()] ?? commands[digit ?? ""];
+}
+
+addEventListener("keydown", onKeydown);
+warnOfLoss(() => !!held && "A verdict is not saved yet.");
+
+/** @type {(selector: string, key: string, text: Child, attributes: Attributes) => HTMLElement} */
 export function keyButton(selector, key, text, attributes) {
   const shown = el("kbd", { "aria-hidden": "true" }, key);
-  return el(`button${selector}`, { "aria-keyshortcuts": key, ...attributes }, shown, text);
-}
-
-const HELP = [
-  ["C", "Confirm the flag as it is named"],
-  ["1 – 9", "An outlier of this category"],
-  ["D", "Dismiss: an ordinary image"],
-  ["U", "Unsure"],
-  ["N", "Write a note, and Enter to end it"],
-  ["Z", "Undo the last verdict"],
-  ["→ ←", "The next image, and back"],
-  ["V", "The study's next view"],
-  ["H B R", "Heat map, boxes, reconstruction"],
-  ["F", "Zoom to the box, and back"],
-  ["+ − 0", "Zoom in, out, and fit. Or scroll and drag."],
-  ["Esc", "To the worklist"],
-];
-
-export function showHelp() {
-  const dialog = el(
-    "dialog",
-    { onclose: () => dialog.remove(), onclick: () => dialog.close() },
-    el("h2", "Keys"),
-    el(
-      "dl.keys",
-      HELP.map(([keys, text]) => [el("dt", el("kbd", keys)), el("dd", text)]),
-    ),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
+  const shortcut = { "→": "ArrowRight", "←": "ArrowLeft" }[key] ?? key;
+  return el(`button${selector}`, { "aria-keyshortcuts": shortcut, ...attributes }, shown, text);
 }

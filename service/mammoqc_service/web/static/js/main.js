@@ -1,91 +1,60 @@
 // Shows the page that the address names. A page is an async function that gives an element.
 
-import { api, caller, may, token } from "./api.js";
-import { el, failure, latestOnly, notice, put } from "./dom.js";
-import { imagePage } from "./image.js";
-import { undo } from "./judging.js";
-import { onKeys, showHelp } from "./keys.js";
-import { overviewPage } from "./overview.js";
-import { go, here, imageLink, link, refresh } from "./route.js";
+import { api, statusOf } from "./api.js";
+import { allowedPages, drawBar, updateLinks } from "./bar.js";
+import { every, failure, latestOnly, notice, part, put } from "./dom.js";
+import { showHelp } from "./help.js";
+import { onKeys } from "./keys.js";
+import { PAGES } from "./pages.js";
+import { here, link, refresh } from "./route.js";
+import { caller, may } from "./session.js";
 import { signInPage } from "./sign-in.js";
-import { acceptDrops, uploadPage } from "./upload.js";
-import { person } from "./words.js";
-import { worklistPage } from "./worklist.js";
 
-const PAGES = new Map([
-  ["", { title: "Worklist", scope: "read", build: worklistPage }],
-  ["overview", { title: "Overview", scope: "read", build: overviewPage }],
-  ["upload", { title: "Upload", scope: "submit", build: uploadPage }],
-  ["images", { title: "Image", scope: "read", build: imagePage, under: "" }],
-]);
+const CHECK_TOKEN_MS = 20000;
 
-const main = document.querySelector("main");
+const main = part("main");
 const nextSignal = latestOnly();
 
 async function show() {
   const signal = nextSignal();
   main.ariaBusy = "true";
   main.inert = true; // the last page stays in view until the next is whole, but takes no verdict
-  const page = await build(signal).catch((error) => explain(error));
-  if (signal.aborted) return;
-  drawBar();
+  const page = await build(signal).catch((error) => signal.aborted || explain(error));
+  if (page === true || signal.aborted) return;
+  updateLinks();
   put(main, page);
   main.ariaBusy = "false";
   main.inert = false;
   main.scrollTop = 0;
-  main.querySelector("[autofocus]")?.focus();
-  main.querySelector(".study [aria-current]")?.scrollIntoView({ block: "nearest" });
+  dispatchEvent(new Event("pageshown"));
+  /** @type {HTMLElement | null} */ (main.querySelector("[autofocus]"))?.focus();
 }
 
+/** @param {AbortSignal} signal */
 async function build(signal) {
-  if (!caller.name) Object.assign(caller, await api("me", { signal }));
+  if (!caller.name) await identify(signal);
   const place = here();
   const page = PAGES.get(place.page);
   if (!page) return notice("There is no such page", "Check the address.");
   document.title = `${page.title} · mammoqc`;
   if (may(page.scope)) return page.build(place, signal);
-  if (place.page === "" && may("submit")) location.replace(link("upload"));
-  return notice("Your token does not allow this", `This page needs the scope “${page.scope}”.`);
+  const [first] = allowedPages();
+  if (place.page === "" && first) location.replace(link(first[0]));
+  const needed = [page.scope].flat().join("” or “");
+  return notice("Your token does not allow this", `This page needs the scope “${needed}”.`);
 }
 
-function explain(error) {
-  if (error.status !== 401) return failure(error, refresh);
-  const refused = token.get() !== null;
-  token.forget();
-  Object.assign(caller, { name: null, scopes: [] });
-  return signInPage(refused);
+/** @param {AbortSignal} signal */
+async function identify(signal) {
+  Object.assign(caller, await api("me", { signal }));
+  drawBar();
+  every(CHECK_TOKEN_MS, () => api("me")); // a revoked token also clears a page that nobody touches
 }
 
-function drawBar() {
-  const current = PAGES.get(here().page)?.under ?? here().page;
-  const links = [...PAGES]
-    .filter(([, page]) => may(page.scope) && !("under" in page))
-    .map(([path, { title }]) =>
-      el("a", { href: link(path), "aria-current": path === current && "page" }, title),
-    );
-  put(document.querySelector("nav"), links);
-  put(
-    document.getElementById("account"),
-    may("read") && finder(),
-    may("read") && el("button.quiet", { onclick: showHelp }, "Keys"),
-    caller.name && el("span.who", person(caller.name)),
-    token.get() && el("button.quiet", { onclick: signOut }, "Sign out"),
-  );
-}
-
-function finder() {
-  const name = "Open by id or UID";
-  const onkeydown = ({ key, target }) =>
-    key === "Enter" && target.value.trim() && go(imageLink(target.value.trim()));
-  return el("input", { type: "search", placeholder: name, "aria-label": name, onkeydown });
-}
-
-function signOut() {
-  token.forget();
-  location.reload(); // nothing of the last person's stays in memory
-}
+/** @param {unknown} error */
+const explain = (error) => (statusOf(error) === 401 ? signInPage() : failure(error, refresh));
 
 addEventListener("hashchange", show);
-onKeys({ "?": showHelp, z: undo });
-acceptDrops();
+addEventListener("filterschange", updateLinks);
+onKeys({ "?": showHelp });
 show();

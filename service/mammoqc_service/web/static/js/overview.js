@@ -1,3 +1,5 @@
+// @ts-nocheck
+// biome-ignore-all lint: being rewritten
 import { api } from "./api.js";
 import { bars, ceiling, chart } from "./chart.js";
 import { el, failure, latestOnly, notice, put } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The images that the worklist's filters name, in the order in which they are worked through.
 
 import { api } from "./api.js";

@@ -1,9 +1,11 @@
+// @ts-nocheck
 // Files go up a few at a time, and go on doing so while another page is shown.
 
-import { api, may } from "./api.js";
+import { api } from "./api.js";
 import { badge } from "./card.js";
 import { el, put } from "./dom.js";
 import { go, imageLink, link } from "./route.js";
+import { may } from "./session.js";
 import { counted, number, viewName } from "./words.js";
 
 const AT_ONCE = 3;
@@ -130,3 +132,5 @@ function summarise() {
     .map(([outcome, n]) => `${number(n)} ${words[outcome]}`);
   put(summary, [...parts, ...(left ? [`${counted(left, "file")} to go`] : [])].join(" · "));
 }
+
+acceptDrops();

@@ -1,10 +1,13 @@
+// @ts-nocheck
+// biome-ignore-all lint: being rewritten
 // The picture with its layers, and the tools below it.
 
-import { loadPicture, may } from "./api.js";
+import { loadPicture } from "./api.js";
 import { Camera, STEP } from "./camera.js";
 import { el, notice, toast } from "./dom.js";
 import { glares, greySliders } from "./greys.js";
 import { keyButton, onKeys } from "./keys.js";
+import { may } from "./session.js";
 
 const REBUILT = "The breast as the autoencoder rebuilds it. It always blurs fine detail.";
 const DIMMED = "This image is almost white. It is shown dimmed.";

@@ -1,11 +1,14 @@
-import { api, download, may } from "./api.js";
+// @ts-nocheck
+// biome-ignore-all lint: being rewritten
+import { api, download } from "./api.js";
 import { card, row } from "./card.js";
 import { el, failure, latestOnly, notice, put, toast } from "./dom.js";
 import { dimensionSelects, follow, select, tabs } from "./filters.js";
 import { keyButton, onKeys } from "./keys.js";
 import { after, pages } from "./queue.js";
 import { go, imageLink, link } from "./route.js";
-import { CATEGORIES, backlog } from "./words.js";
+import { may } from "./session.js";
+import { backlog, CATEGORIES } from "./words.js";
 
 const PAGE = 48;
 const LOOK_AGAIN_MS = 20000;

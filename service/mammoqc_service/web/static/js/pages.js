@@ -1,0 +1,16 @@
+// Every page by its path, in the order of the navigation.
+
+import { imagePage } from "./image.js";
+import { overviewPage } from "./overview.js";
+import { uploadPage } from "./upload.js";
+import { worklistPage } from "./worklist.js";
+
+/** @type {[string, Page][]} */
+const pages = [
+  ["", { title: "Worklist", scope: "read", build: worklistPage }],
+  ["images", { title: "Image", scope: "read", build: imagePage, under: "" }],
+  ["overview", { title: "Overview", scope: "read", build: overviewPage }],
+  ["upload", { title: "Upload", scope: "submit", build: uploadPage }],
+];
+
+export const PAGES = new Map(pages);
