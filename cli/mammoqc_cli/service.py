@@ -84,7 +84,11 @@ def worker(
 def token(
     name: Annotated[str, Argument(help="Who will use it. The audit log shows this name.")],
     scope: Annotated[
-        list[str], Option(help="submit, read, review, metrics, admin or proxy. Repeat for several.")
+        list[str],
+        Option(
+            help="submit, read, review, own, people, lead, metrics, admin or proxy. "
+            "Repeat for several."
+        ),
     ],
 ) -> None:
     """Make an API token."""

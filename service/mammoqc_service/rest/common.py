@@ -110,27 +110,31 @@ def _proxied_user(request: Request, service: Components) -> str:
     return printable(names[0])
 
 
-def _allowed(scope: tokens.Scope) -> Any:
-    def note_denial(service: Components, actor: Actor) -> None:
-        with service.database.write() as tx:
-            audit.record(tx, actor, "denied")
+def deny(service: Components, actor: Actor, scope: tokens.Scope) -> HTTPException:
+    """Audit a request that lacks this scope, and give its answer."""
+    with service.database.write() as tx:
+        audit.record(tx, actor, "denied")
+    return HTTPException(403, f"This needs a token with the scope '{scope}'.")
+
+
+def allowed(*scopes: tokens.Scope) -> Any:
+    """A dependency that gives the caller, who needs one of these scopes."""
 
     async def caller(request: Request, service: Service, bearer: _Bearer) -> Actor:
         actor = _identify(request, service, bearer)
-        if scope not in actor.scopes:
-            await run_in_threadpool(note_denial, service, actor)
-            raise HTTPException(403, f"This needs a token with the scope '{scope}'.")
+        if actor.scopes.isdisjoint(scopes):
+            raise await run_in_threadpool(deny, service, actor, scopes[0])
         return actor
 
     return Depends(caller)
 
 
 Anybody = Annotated[Actor, Depends(_identify)]
-Submitter = Annotated[Actor, _allowed("submit")]
-Reader = Annotated[Actor, _allowed("read")]
-Reviewer = Annotated[Actor, _allowed("review")]
-Scraper = Annotated[Actor, _allowed("metrics")]
-Admin = Annotated[Actor, _allowed("admin")]
+Submitter = Annotated[Actor, allowed("submit")]
+Reader = Annotated[Actor, allowed("read")]
+Reviewer = Annotated[Actor, allowed("review")]
+Scraper = Annotated[Actor, allowed("metrics")]
+Admin = Annotated[Actor, allowed("admin")]
 
 
 def find(tx: Transaction, name: str) -> tuple[int, str]:
