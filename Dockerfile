@@ -1,4 +1,4 @@
-# Three images: `cpu` (the default), `gpu` and `train`. See docs/container.md.
+# Three images: `cpu` (the default), `gpu` and `train`. See docs/reference/container.md.
 ARG BASE=debian:bookworm-20261005-slim@sha256:7c7b2c966bc9ee8cedfeef67e0e279108992c77681fa595db4a9d65c06ccc587
 
 FROM ${BASE} AS python

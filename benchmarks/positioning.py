@@ -1,4 +1,4 @@
-"""The positioning figures of docs/positioning.md that `mammoqc evaluate --marks` does not give.
+"""The figures of positioning that `mammoqc evaluate --marks` does not give.
 
 python -m benchmarks.positioning repeatability ARCHIVE FIRST.csv SECOND.csv
 python -m benchmarks.positioning rates ARCHIVE

@@ -1,4 +1,4 @@
-# The roles on one machine, with monitoring. Run ./configure.py first: see docs/container.md.
+# The roles on one machine, with monitoring. Run ./configure.py first: see docs/reference/container.md.
 name: mammoqc
 
 x-confined: &confined

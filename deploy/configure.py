@@ -67,8 +67,8 @@ def main() -> None:
     if given.orthanc:
         settings |= {"MAMMOQC_PACS": "ORTHANC@orthanc:4242", "MAMMOQC_STUDY_QUIET_SECONDS": "10"}
         settings["MAMMOQC_DELIVER_MAX_AGE_DAYS"] = "36500"  # trial images are often old
-    write(COMPOSE_FILE, "Read by Compose: see docs/container.md.", choices | made)
-    write(SETTINGS_FILE, "Given to every role: see docs/settings.md.", settings)
+    write(COMPOSE_FILE, "Read by Compose: see docs/reference/container.md.", choices | made)
+    write(SETTINGS_FILE, "Given to every role: see docs/reference/settings.md.", settings)
     (HERE / "mounted").mkdir(exist_ok=True)
     (HERE / "mounted").chmod(0o755)  # the roles run as another user
     for name in ("grafana", "orthanc", "prometheus"):

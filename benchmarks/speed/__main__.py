@@ -1,4 +1,4 @@
-"""Every figure of docs/speed.md. It needs DCMTK, and the extras train, demo, dev and bench.
+"""Every figure of docs/evidence/speed.md. It needs DCMTK and the extras train, demo, dev and bench.
 
     python -m benchmarks.speed [PART...] [--model MODEL] [--real FOLDER]
 

@@ -19,7 +19,7 @@ def _pem(text: str) -> Any:
     return Option(exists=True, dir_okay=False, help=text, rich_help_panel="TLS")
 
 
-@commands.command(epilog="The service's token is read from MAMMOQC_TOKEN. See docs/backfill.md.")
+@commands.command(epilog="MAMMOQC_TOKEN holds the service's token. See docs/reference/backfill.md.")
 def pull(
     pacs: Annotated[str, Argument(metavar="AE@HOST:PORT", help="The PACS.")],
     first: Annotated[datetime, Option("--from", formats=_DATES, help="The first study date.")],

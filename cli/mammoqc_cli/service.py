@@ -22,7 +22,7 @@ DatabaseUrl = Annotated[str | None, Option(help="postgresql://HOST/NAME.", show_
 Spool = Annotated[str | None, Option(help="A folder, or s3://BUCKET/PREFIX.")]
 
 commands = Typer()
-_MORE = "Each option is also a MAMMOQC_* variable, and docs/settings.md lists many more."
+_MORE = "Each option is also a MAMMOQC_* variable, and docs/reference/settings.md lists many more."
 
 
 @commands.command(epilog=_MORE)

@@ -318,7 +318,7 @@ def operations() -> Json:
         ),
         stat(
             "Alerts firing",
-            "docs/runbook.md has an entry for each.",
+            "docs/reference/runbook.md has an entry for each.",
             f'count(ALERTS{{{JOB}, alertstate="firing"}}) or vector(0)',
             thresholds=colours(GOOD, (1, BAD)),
         ),

@@ -20,7 +20,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: critical}
             exp_annotations:
               summary: "No mammoqc process answers Prometheus."
-              runbook: docs/runbook.md#mammoqcdown
+              runbook: docs/reference/runbook.md#mammoqcdown
 
   - name: The database goes for one process, and then for both
     interval: 1m
@@ -37,7 +37,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: critical}
             exp_annotations:
               summary: "mammoqc cannot write to its database, and refuses images."
-              runbook: docs/runbook.md#mammoqcdatabasedown
+              runbook: docs/reference/runbook.md#mammoqcdatabasedown
 
   - name: The spool is away for a moment, and later for good
     interval: 1m
@@ -52,7 +52,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: critical}
             exp_annotations:
               summary: "mammoqc cannot reach its spool, and refuses images."
-              runbook: docs/runbook.md#mammoqcspooldown
+              runbook: docs/reference/runbook.md#mammoqcspooldown
 
   - name: The service starts after a weekend, and later its clock goes back a year
     interval: 1m
@@ -67,7 +67,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning}
             exp_annotations:
               summary: "The database's clock differs from the time that mammoqc trusts."
-              runbook: docs/runbook.md#mammoqcclockwrong
+              runbook: docs/reference/runbook.md#mammoqcclockwrong
 
   - name: A worker restarts, and later stays away
     interval: 1m
@@ -82,7 +82,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: critical}
             exp_annotations:
               summary: "No worker is scoring images."
-              runbook: docs/runbook.md#mammoqcnoworkers
+              runbook: docs/reference/runbook.md#mammoqcnoworkers
 
   - name: A backfill waits for days, and a live image for too long
     interval: 1m
@@ -99,7 +99,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, priority: live}
             exp_annotations:
               summary: "An image (live) has waited 25m 0s for its result."
-              runbook: docs/runbook.md#mammoqcbacklogold
+              runbook: docs/reference/runbook.md#mammoqcbacklogold
 
   - name: The first refusal ever counts, and old ones do not
     interval: 1m
@@ -118,7 +118,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: critical, route: rest, cause: too_large}
             exp_annotations:
               summary: "Images sent by rest are being refused (too_large)."
-              runbook: docs/runbook.md#mammoqcrefusingimages
+              runbook: docs/reference/runbook.md#mammoqcrefusingimages
       - {alertname: MammoqcRefusingImages, eval_time: 30m}
 
   - name: A token is mistyped once, and a sender's title all the time
@@ -136,7 +136,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, route: dicom, cause: calling_ae}
             exp_annotations:
               summary: "A caller by dicom keeps being turned away (calling_ae)."
-              runbook: docs/runbook.md#mammoqcturningcallersaway
+              runbook: docs/reference/runbook.md#mammoqcturningcallersaway
 
   - name: One model on two providers, and then two models
     interval: 1m
@@ -155,7 +155,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning}
             exp_annotations:
               summary: "The workers run 2 different models."
-              runbook: docs/runbook.md#mammoqcmixedmodels
+              runbook: docs/reference/runbook.md#mammoqcmixedmodels
 
   - name: The PACS is away
     interval: 1m
@@ -170,7 +170,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, destination: pacs}
             exp_annotations:
               summary: "A result has waited 1h 10m 0s to reach pacs."
-              runbook: docs/runbook.md#mammoqcdeliverystuck
+              runbook: docs/reference/runbook.md#mammoqcdeliverystuck
 
   - name: The first result is given up
     interval: 1m
@@ -189,7 +189,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, destination: pacs}
             exp_annotations:
               summary: "Results for pacs were given up unsent."
-              runbook: docs/runbook.md#mammoqcdeliverygivenup
+              runbook: docs/reference/runbook.md#mammoqcdeliverygivenup
 
   - name: Other modalities overflow the labels, and then a mammography device
     interval: 1m
@@ -206,7 +206,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, site: other, device: other}
             exp_annotations:
               summary: "Some devices have no labels of their own, so their figures are mixed."
-              runbook: docs/runbook.md#mammoqctoomanydevices
+              runbook: docs/reference/runbook.md#mammoqctoomanydevices
 
   - name: A sends raw twins, B a first burst of raw images alone, C too few, D is a CT and E a CAD server
     interval: 1m
@@ -235,7 +235,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, site: North, device: B}
             exp_annotations:
               summary: "Images from B at North go unjudged: none was scored in 6 hours."
-              runbook: docs/runbook.md#mammoqcsiteunjudged
+              runbook: docs/reference/runbook.md#mammoqcsiteunjudged
 
   - name: A device that was scored yesterday now sends only raw images
     interval: 1m
@@ -252,7 +252,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, site: North, device: A}
             exp_annotations:
               summary: "Images from A at North go unjudged: none was scored in 6 hours."
-              runbook: docs/runbook.md#mammoqcsiteunjudged
+              runbook: docs/reference/runbook.md#mammoqcsiteunjudged
 
   - name: A tenth fails at North, a hundredth at South, and one of two at West
     interval: 1m
@@ -277,7 +277,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, site: North}
             exp_annotations:
               summary: "10% of the images from North could not be read or scored."
-              runbook: docs/runbook.md#mammoqcimagesfailing
+              runbook: docs/reference/runbook.md#mammoqcimagesfailing
 
   - name: A has faults, B has implants, and C is only busy
     interval: 1m
@@ -310,7 +310,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, site: North, device: A}
             exp_annotations:
               summary: "A at North has 20% of its images flagged."
-              runbook: docs/runbook.md#mammoqcflagratehigh
+              runbook: docs/reference/runbook.md#mammoqcflagratehigh
 
   - name: A has two kinds of defect, which make one alert
     interval: 1m
@@ -327,7 +327,7 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, site: North, device: A}
             exp_annotations:
               summary: "A at North has dead pixels or grid lines in study after study."
-              runbook: docs/runbook.md#mammoqcdevicedefect
+              runbook: docs/reference/runbook.md#mammoqcdevicedefect
 
   - name: A shifts, B goes silent and C is new
     interval: 1m
@@ -352,18 +352,18 @@ tests:
           - exp_labels: {job: mammoqc, severity: warning, site: North, device: A}
             exp_annotations:
               summary: "Images from A at North have changed."
-              runbook: docs/runbook.md#mammoqcdeviceshifted
+              runbook: docs/reference/runbook.md#mammoqcdeviceshifted
       - alertname: MammoqcDeviceSilent
         eval_time: 30m
         exp_alerts:
           - exp_labels: {job: mammoqc, severity: warning, site: North, device: B}
             exp_annotations:
               summary: "B at North has missed more working days than is its habit."
-              runbook: docs/runbook.md#mammoqcdevicesilent
+              runbook: docs/reference/runbook.md#mammoqcdevicesilent
       - alertname: MammoqcDeviceNew
         eval_time: 30m
         exp_alerts:
           - exp_labels: {job: mammoqc, severity: info, site: North, device: C}
             exp_annotations:
               summary: "C at North is new, and the model is not calibrated for it."
-              runbook: docs/runbook.md#mammoqcdevicenew
+              runbook: docs/reference/runbook.md#mammoqcdevicenew

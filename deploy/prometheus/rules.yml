@@ -1,4 +1,4 @@
-# Each alert has an entry in docs/runbook.md and a case in rules.test.yml.
+# Each alert has an entry in docs/reference/runbook.md and a case in rules.test.yml.
 # Every API process reports the whole installation, hence `max` across them before any sum.
 groups:
   - name: mammoqc-counts
@@ -43,21 +43,21 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No mammoqc process answers Prometheus."
-          runbook: docs/runbook.md#mammoqcdown
+          runbook: docs/reference/runbook.md#mammoqcdown
       - alert: MammoqcDatabaseDown
         expr: max without (instance, pod) (mammoqc_database_up{job="mammoqc"}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "mammoqc cannot write to its database, and refuses images."
-          runbook: docs/runbook.md#mammoqcdatabasedown
+          runbook: docs/reference/runbook.md#mammoqcdatabasedown
       - alert: MammoqcSpoolDown
         expr: max without (instance, pod) (mammoqc_spool_up{job="mammoqc"}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "mammoqc cannot reach its spool, and refuses images."
-          runbook: docs/runbook.md#mammoqcspooldown
+          runbook: docs/reference/runbook.md#mammoqcspooldown
       # After a stop the offset is that long, for an hour. An hour back takes two to make up.
       - alert: MammoqcClockWrong
         expr: max without (instance, pod) (abs(mammoqc_clock_offset_seconds{job="mammoqc"})) > 15 * 60
@@ -65,14 +65,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The database's clock differs from the time that mammoqc trusts."
-          runbook: docs/runbook.md#mammoqcclockwrong
+          runbook: docs/reference/runbook.md#mammoqcclockwrong
       - alert: MammoqcNoWorkers
         expr: max without (instance, pod) (mammoqc_workers{job="mammoqc"}) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "No worker is scoring images."
-          runbook: docs/runbook.md#mammoqcnoworkers
+          runbook: docs/reference/runbook.md#mammoqcnoworkers
       # Backfills and rescoring are meant to wait.
       - alert: MammoqcBacklogOld
         expr: max without (instance, pod) (mammoqc_backlog_age_seconds{job="mammoqc", priority=~"awaited|live"}) > 15 * 60
@@ -80,47 +80,47 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An image ({{ $labels.priority }}) has waited {{ $value | humanizeDuration }} for its result."
-          runbook: docs/runbook.md#mammoqcbacklogold
+          runbook: docs/reference/runbook.md#mammoqcbacklogold
       - alert: MammoqcRefusingImages
         expr: mammoqc:refused:increase15m{job="mammoqc", cause=~"backlog|database|disk|spool|too_large"} > 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "Images sent by {{ $labels.route }} are being refused ({{ $labels.cause }})."
-          runbook: docs/runbook.md#mammoqcrefusingimages
+          runbook: docs/reference/runbook.md#mammoqcrefusingimages
       - alert: MammoqcTurningCallersAway
         expr: mammoqc:refused:increase15m{job="mammoqc", cause!~"backlog|database|disk|spool|too_large"} > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "A caller by {{ $labels.route }} keeps being turned away ({{ $labels.cause }})."
-          runbook: docs/runbook.md#mammoqcturningcallersaway
+          runbook: docs/reference/runbook.md#mammoqcturningcallersaway
       - alert: MammoqcMixedModels
         expr: count without (model) (max without (instance, pod, provider) (mammoqc_model_workers{job="mammoqc"})) > 1
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "The workers run {{ $value }} different models."
-          runbook: docs/runbook.md#mammoqcmixedmodels
+          runbook: docs/reference/runbook.md#mammoqcmixedmodels
       - alert: MammoqcDeliveryStuck
         expr: max without (instance, pod) (mammoqc_outbox_age_seconds{job="mammoqc"}) > 3600
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "A result has waited {{ $value | humanizeDuration }} to reach {{ $labels.destination }}."
-          runbook: docs/runbook.md#mammoqcdeliverystuck
+          runbook: docs/reference/runbook.md#mammoqcdeliverystuck
       - alert: MammoqcDeliveryGivenUp
         expr: sum without (kind, outcome) (mammoqc:deliveries:increase6h{job="mammoqc", outcome="expired"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Results for {{ $labels.destination }} were given up unsent."
-          runbook: docs/runbook.md#mammoqcdeliverygivenup
+          runbook: docs/reference/runbook.md#mammoqcdeliverygivenup
       - alert: MammoqcTooManyDevices
         expr: sum without (view, status, outcome) (mammoqc:images:increase6h{job="mammoqc", site="other", device="other", status="scored"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Some devices have no labels of their own, so their figures are mixed."
-          runbook: docs/runbook.md#mammoqctoomanydevices
+          runbook: docs/reference/runbook.md#mammoqctoomanydevices
 
   - name: mammoqc-quality
     rules:
@@ -136,7 +136,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Images from {{ $labels.device }} at {{ $labels.site }} go unjudged: none was scored in 6 hours."
-          runbook: docs/runbook.md#mammoqcsiteunjudged
+          runbook: docs/reference/runbook.md#mammoqcsiteunjudged
       - alert: MammoqcImagesFailing
         expr: |
           (sum without (device, view, status, outcome) (mammoqc:images:increase6h{job="mammoqc", status="failed"}) >= 5)
@@ -146,7 +146,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the images from {{ $labels.site }} could not be read or scored."
-          runbook: docs/runbook.md#mammoqcimagesfailing
+          runbook: docs/reference/runbook.md#mammoqcimagesfailing
       # Implants and the like are no device's fault, and one woman has four images.
       - alert: MammoqcFlagRateHigh
         expr: |
@@ -157,30 +157,30 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} at {{ $labels.site }} has {{ $value | humanizePercentage }} of its images flagged."
-          runbook: docs/runbook.md#mammoqcflagratehigh
+          runbook: docs/reference/runbook.md#mammoqcflagratehigh
       - alert: MammoqcDeviceShifted
         expr: max without (instance, pod, condition) (mammoqc_drift{job="mammoqc", condition="shifted"}) == 1
         labels: {severity: warning}
         annotations:
           summary: "Images from {{ $labels.device }} at {{ $labels.site }} have changed."
-          runbook: docs/runbook.md#mammoqcdeviceshifted
+          runbook: docs/reference/runbook.md#mammoqcdeviceshifted
       - alert: MammoqcDeviceDefect
         expr: max without (instance, pod, kind) (mammoqc_device_defect{job="mammoqc"}) == 1
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} at {{ $labels.site }} has dead pixels or grid lines in study after study."
-          runbook: docs/runbook.md#mammoqcdevicedefect
+          runbook: docs/reference/runbook.md#mammoqcdevicedefect
       - alert: MammoqcDeviceSilent
         expr: max without (instance, pod, condition) (mammoqc_drift{job="mammoqc", condition="silent"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} at {{ $labels.site }} has missed more working days than is its habit."
-          runbook: docs/runbook.md#mammoqcdevicesilent
+          runbook: docs/reference/runbook.md#mammoqcdevicesilent
       - alert: MammoqcDeviceNew
         expr: max without (instance, pod, condition) (mammoqc_drift{job="mammoqc", condition="new"}) == 1
         for: 15m
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.device }} at {{ $labels.site }} is new, and the model is not calibrated for it."
-          runbook: docs/runbook.md#mammoqcdevicenew
+          runbook: docs/reference/runbook.md#mammoqcdevicenew

@@ -1,4 +1,4 @@
-# See docs/kubernetes.md, and helm/examples for two whole installations.
+# See docs/reference/kubernetes.md, and helm/examples for two whole installations.
 # A secret is always a reference, {secretName, key}, to a Secret that you have made.
 
 # single: one pod runs `mammoqc serve`. cluster: API, listener and worker pods.

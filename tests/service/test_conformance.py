@@ -1,4 +1,4 @@
-"""The tables of docs/conformance.md and docs/backfill.md, against the code and what it does."""
+"""The tables of the conformance statement and the backfill page, against the code."""
 
 import re
 from contextlib import closing, contextmanager
@@ -26,7 +26,7 @@ from testkit.senders import associate, image
 from testkit.servers import free_port
 from testkit.service import ROOT
 
-PAGE = (ROOT / "docs" / "conformance.md").read_text()
+PAGE = (ROOT / "docs/reference/conformance.md").read_text()
 
 
 def table(heading, page=PAGE):
@@ -185,7 +185,7 @@ def test_what_pull_proposes_and_asks(tmp_path):
 
 
 def test_the_options_of_pull():
-    page = (ROOT / "docs" / "backfill.md").read_text()
+    page = (ROOT / "docs/reference/backfill.md").read_text()
     listed = {row[0]: row[1] for row in table("Options", page)}
     options = {one.opts[0]: one.default for one in get_command(commands).params[1:]}
     options = {name: default for name, default in options.items() if "completion" not in name}

@@ -198,7 +198,7 @@ def test_a_shift_raises_its_alert_until_it_is_accepted(prometheus, service):
 
 
 def test_the_docs_name_every_metric(service):
-    docs = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    docs = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
     names = re.findall(r"^# TYPE (\w+)", service.http.get("/metrics").text, re.MULTILINE)
     assert len(names) > 20
     assert [n for n in names if f"`{n}`" not in docs and not n.endswith("_created")] == []
@@ -212,7 +212,7 @@ def test_each_alert_is_tested_both_ways_and_has_a_runbook_entry():
     checks = [check for test in tests for check in test["alert_rule_test"]]
     assert {check["alertname"] for check in checks if check.get("exp_alerts")} == ALERTS
     assert {check["alertname"] for check in checks if not check.get("exp_alerts")} == ALERTS
-    runbook = (ROOT / "docs/runbook.md").read_text()
+    runbook = (ROOT / "docs/reference/runbook.md").read_text()
     assert set(re.findall(r"^## (\w+)$", runbook, re.MULTILINE)) == ALERTS
 
 

@@ -164,7 +164,7 @@ def test_serve_imports_nothing_from_the_cluster_extra():
 
 
 def test_the_docs_list_every_setting():
-    docs = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    docs = "\n".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     tables = "".join(re.findall(r"^\| Name \| Default.*\n(?:\|.*\n)+", docs, re.M))
     listed = re.findall(r"^\| `([A-Z0-9_]+)` \|", tables, re.M)
     assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)

@@ -1,1 +1,1 @@
-"""Criteria and grades, over measurements and header facts. See docs/positioning.md."""
+"""Criteria and grades, over measurements and header facts. See docs/reference/positioning.md."""

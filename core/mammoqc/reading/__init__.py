@@ -1,4 +1,4 @@
-"""From a file to a Mammogram, or to the reason why it gets no score. See docs/images.md."""
+"""From a file to a Mammogram, or to why it gets no score. See docs/reference/images.md."""
 
 import logging
 import stat

@@ -8,7 +8,7 @@
 {{- end }}
 
 {{- /* What every installation needs */}}
-{{- $_ := set $reasons "image.repository is needed: no image is published, so build and push one (docs/container.md)."
+{{- $_ := set $reasons "image.repository is needed: no image is published, so build and push one (docs/reference/container.md)."
       (not $v.image.repository) }}
 {{- $_ = set $reasons "apiTokens.secretName is needed: the API does not start without tokens."
       (not $v.apiTokens.secretName) }}
@@ -133,5 +133,5 @@
   {{- if $applies }}{{ $found = append $found $reason }}{{ end }}
 {{- end }}
 {{- if $found }}
-  {{- fail (printf "\nThese values cannot work (see docs/kubernetes.md):\n- %s" (join "\n- " $found)) }}
+  {{- fail (printf "\nThese values cannot work (see docs/reference/kubernetes.md):\n- %s" (join "\n- " $found)) }}
 {{- end }}

@@ -1,1 +1,1 @@
-"""Sending results to archives and webhooks, through one outbox. See docs/pacs.md."""
+"""Sending results to archives and webhooks, through one outbox. See docs/reference/pacs.md."""

@@ -1,1 +1,1 @@
-"""`mammoqc pull`: fetching a range of dates from a PACS. See docs/backfill.md."""
+"""`mammoqc pull`: fetching a range of dates from a PACS. See docs/reference/backfill.md."""

@@ -168,5 +168,5 @@ def test_mutated_files_crash_nothing(exports):
 
 
 def test_every_reason_code_is_documented():
-    manual = (Path(__file__).parents[3] / "docs" / "images.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/images.md").read_text()
     assert [code for code in REASON_CODES if f"`{code}`" not in manual] == []

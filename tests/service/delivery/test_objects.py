@@ -360,7 +360,7 @@ def test_uids_that_real_devices_write_are_referred_to(open_bench, archive, odd):
 def test_the_standard_codes_are_right_and_the_manual_lists_every_finding():
     assert all(code in codes.CID7011 for code in terms.REASONS.values())
     assert all(code in codes.CID6040 for code in terms.FINDINGS.values() if code[1] == "SCT")
-    page = (Path(__file__).parents[3] / "docs/pacs.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/pacs.md").read_text()
     listed = re.findall(r"^\| `(\w+)` \| `(\w+)` \| `(\w+)`, (\w+) \|", page, re.MULTILINE)
     assert sorted(listed) == sorted(
         (name, terms.CATEGORIES[name].value, *terms.FINDINGS[name][:2])

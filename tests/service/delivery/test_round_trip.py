@@ -29,7 +29,8 @@ end
 
 
 def example(page, language):
-    [code] = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    text = (ROOT / "docs/reference" / page).read_text()
+    [code] = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     return code
 
 

@@ -1,1 +1,1 @@
-"""Fitting the estimator of motion blur. See docs/quality.md."""
+"""Fitting the estimator of motion blur. See docs/reference/quality.md."""

@@ -1,0 +1,53 @@
+site_name: mammoqc
+site_description: Automatic technical quality control of screening mammograms, beside a PACS
+site_dir: build/site
+use_directory_urls: false # so that the site also opens from a disk
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+hooks: [scripts/docs/repository_links.py]
+theme:
+  name: readthedocs
+  highlightjs: false # it comes from a server that a hospital's network may not reach
+extra_css: [site.css]
+markdown_extensions:
+  - toc: { permalink: true }
+
+nav:
+  - index.md
+  - Images and results:
+      - reference/scoring.md
+      - reference/images.md
+      - reference/positioning.md
+      - reference/quality.md
+      - reference/review.md
+  - Models and archives:
+      - reference/training.md
+      - reference/learning.md
+      - reference/evaluation.md
+  - The service:
+      - reference/service.md
+      - reference/settings.md
+      - reference/api.md
+      - reference/pacs.md
+      - reference/webhooks.md
+      - reference/backfill.md
+      - reference/conformance.md
+  - Running it:
+      - reference/container.md
+      - reference/kubernetes.md
+      - reference/security.md
+      - reference/operations.md
+      - reference/monitoring.md
+      - reference/runbook.md
+  - Evidence:
+      - evidence/detection.md
+      - evidence/speed.md
+      - evidence/paper.md
+      - evidence/pitfalls.md
+  - The project:
+      - reference/architecture.md
+      - repository/CHANGELOG.md
