@@ -20,7 +20,7 @@ def score(
         Option(envvar="MAMMOQC_OVERLAYS", help="Write each image here with its findings drawn."),
     ] = None,
     by: Annotated[
-        Literal["file", "study"], Option(help="Print each file's result, or each study's checks.")
+        Literal["file", "study"], Option(help="Print each file's result, or each study's advice.")
     ] = "file",
     rules: RulesOption = None,
     provider: Annotated[Literal["cpu", "cuda"], Option(envvar="MAMMOQC_PROVIDER")] = "cpu",

@@ -1,4 +1,4 @@
-"""`score --by study`: the checks and grade of each study, on stdout."""
+"""`score --by study`: the advice, checks and grade of each study, on stdout."""
 
 import csv
 import json
@@ -27,11 +27,12 @@ def print_studies(model: Model, results: Iterable[tuple[Path, Result]], form: st
 
     table = csv.writer(sys.stdout)
     if form == "csv":
-        table.writerow(["study_instance_uid", "images", "grade", *STUDY_CHECKS])
+        table.writerow(["study_instance_uid", "images", "grade", *STUDY_CHECKS, "advice", "views"])
     elif form == "table":
-        print(f"{'GRADE':10}  {'IMAGES':>6}  STUDY")
+        print(f"{'ADVICE':10}  {'GRADE':10}  {'IMAGES':>6}  STUDY")
     for uid, images in studies.items():
         quality = model.check_study(images.values())
+        advice = quality.advice
         if form == "jsonl":
             print(
                 json.dumps({"study_instance_uid": uid, "paths": [*images], **quality.model_dump()})
@@ -39,14 +40,18 @@ def print_studies(model: Model, results: Iterable[tuple[Path, Result]], form: st
         elif form == "csv":
             met = {name: check.met for name, check in quality.checks.items()}
             row = spreadsheet_text(str(uid)), len(images), quality.grade
-            table.writerow([*row, *map(met.get, STUDY_CHECKS)])
+            views = " ".join(about.view for about in advice.views)
+            table.writerow([*row, *map(met.get, STUDY_CHECKS), advice.action, views])
         else:
-            print(f"{quality.grade or '-':10}  {len(images):6}  {printable(str(uid))}")
+            grade = quality.grade or "-"
+            print(f"{advice.action:10}  {grade:10}  {len(images):6}  {printable(str(uid))}")
+            for about in advice.views:
+                print(f"{'':12}{about.view}: {printable(' '.join(about.reasons))}")
             for image in images.values():
                 unmet = [name for name, check in image.checks.items() if check.met is False]
                 if image.grade not in (None, "perfect"):
                     name = printable(f"{image.laterality or ''}{image.view or 'An image'}")
-                    print(f"{'':20}{name} is {image.grade}: {', '.join(unmet) or 'it is blank'}.")
+                    print(f"{'':12}{name} is {image.grade}: {', '.join(unmet) or 'it is blank'}.")
             for check in quality.checks.values():
                 if check.met is False:
-                    print(f"{'':20}{check.evidence}")
+                    print(f"{'':12}{check.evidence}")

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from mammoqc.advice.progress import AdvisedStudy, study_progress
 from mammoqc.arrays import Floats, Gray
 from mammoqc.bundle import Bundle
 from mammoqc.calibration.profile import signals
 from mammoqc.checks.quality import image_quality
 from mammoqc.checks.rules import Rules, read_rules
-from mammoqc.checks.studies import StudyQuality, check_study
 from mammoqc.cpus import usable_cpus
 from mammoqc.decoders import DecoderPool
 from mammoqc.detectors import Panel
@@ -98,9 +98,9 @@ class Model:
 
         return map_ahead(score, find_files(map(Path, paths)), usable_cpus() + assess.capacity)
 
-    def check_study(self, results: Iterable[Result]) -> StudyQuality:
-        """The checks and grade of one study, from the results of its images."""
-        return check_study(results, self.rules)
+    def check_study(self, results: Iterable[Result]) -> AdvisedStudy:
+        """The checks, grade and advice of one study, from the results of its images."""
+        return study_progress(results, self.rules).summary()
 
     def read_all(self, *paths: Path | str) -> Iterator[tuple[Path, Mammogram | Unjudged]]:
         files, ahead = tee(find_files(map(Path, paths)))

@@ -100,6 +100,7 @@ class Result(BaseModel):
     laterality: Literal["L", "R"] | None = None
     view: str | None = None
     variant: Variant | None = Field(None, description="Null for a plain view of the whole breast")
+    implant_declared: bool | None = Field(None, description="As the header says, if it does")
     status: Status
     reason_code: str | None = None
     reason: str | None = None
@@ -131,7 +132,8 @@ class Result(BaseModel):
     def about(cls, header: Header, status: Status, **fields: object) -> Self:
         """A result that carries the header's facts."""
         facts = ("sop_instance_uid", "study_instance_uid", "site", "device", "laterality", "view")
-        known = {name: getattr(header, name) for name in (*facts, "variant", "acquisition")}
+        further = ("variant", "implant_declared", "acquisition")
+        known = {name: getattr(header, name) for name in (*facts, *further)}
         return cls.model_validate({**known, "status": status, **fields})
 
     @classmethod

@@ -85,10 +85,11 @@ def test_grades_in_the_table_the_csv_and_by_study(bundle, model, tmp_path):
     assert "side_label" in mammoqc(*score).stdout.splitlines()[3]
 
     study = json.loads(mammoqc(*score, "--by", "study", "--format", "jsonl").stdout)
-    assert study["checks"] == model.check_study(results).model_dump()["checks"]
+    assert study.items() > model.check_study(results).model_dump().items()
+    assert study["advice"]["action"] in ("repeat", "incomplete")  # RCC is missing
     assert study["checks"]["distinct_views"]["met"] is False
 
     (tmp_path / "rules.toml").write_text('[grade]\ninadequate = ["distinct_views"]')
     table = mammoqc(*score, "--by", "study", "--rules", tmp_path / "rules.toml").stdout
-    assert table.splitlines()[1].split() == ["inadequate", "3", "1.2.3"]
+    assert table.splitlines()[1].split()[1:] == ["inadequate", "3", "1.2.3"]
     assert "LMLO and RMLO are the same picture." in table

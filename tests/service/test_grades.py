@@ -14,7 +14,7 @@ def test_a_study_is_checked_as_in_python_and_pixels_fill_in_a_view(service, mode
         service.post(to_bytes(dataset(with_nipple(phantom(5, view)), ViewPosition=None, **study)))
     answer = service.http.get(f"/v1/studies/{study['StudyInstanceUID']}").json()
     expected = model.check_study(Result.model_validate(image) for image in answer["images"])
-    assert {name: answer[name] for name in ("checks", "grade")} == expected.model_dump()
+    assert {name: answer[name] for name in ("checks", "grade", "advice")} == expected.model_dump()
     assert answer["grade"] is not None
     assert answer["checks"]["pnl_match"]["met"] is not None
     assert answer["missing_views"] == ["RCC", "RMLO"]

@@ -1,11 +1,11 @@
-"""A site's rules: the limits of the checks, and the grade that each unmet check leads to."""
+"""A site's rules: the checks' limits, the grade that each leads to, and a complete study."""
 
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError, model_validator
 
 from mammoqc.checks.base import ImageCheck, Limits, StudyCheck
 from mammoqc.checks.registry import IMAGE_CHECKS, STUDY_CHECKS
@@ -38,8 +38,20 @@ class GradeRule(BaseModel, frozen=True, extra="forbid"):
         return "good" if slight else "perfect"
 
 
+ViewName = Literal["CC", "MLO", "ML", "LM", "LMO", "XCCL", "XCCM"]
+
+
+class StudyRule(BaseModel, frozen=True, extra="forbid"):
+    """What a complete study has of each breast."""
+
+    views: list[ViewName] = Field(["CC", "MLO"], min_length=1)
+    displaced_views: list[ViewName] = ["CC", "MLO"]  # in addition, of a breast with an implant
+    both_sides: bool = False  # otherwise a breast of which there is no image needs none
+
+
 class Rules(BaseModel, frozen=True, extra="forbid"):
     grade: GradeRule
+    study: StudyRule = StudyRule()
     limits: dict[str, dict[str, FiniteFloat]] = {}  # by check; only those that are changed
 
     @model_validator(mode="after")
@@ -58,7 +70,7 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
 
 
 def read_rules(path: Path | str | None = None) -> Rules:
-    """The default rules, with `[grade]` and any limits replaced by those of a site's file."""
+    """The default rules, with `[grade]`, `[study]` and any limits replaced by a site's own."""
     try:
         return Rules.model_validate(_read(DEFAULT_RULES) | (_read(Path(path)) if path else {}))
     except OSError as error:

@@ -3,12 +3,14 @@
 These are stored. A field that is added needs a default.
 """
 
+import json
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mammoqc.result import Outcome, Result
+from mammoqc.advice.base import Resolution
+from mammoqc.result import Check, Grade, Outcome, Result
 from mammoqc_service.delivery.patients import Patient
 from mammoqc_service.store.images import ImageResult
 from mammoqc_service.studies.summary import Study
@@ -20,6 +22,7 @@ class Subject(BaseModel):
     sop_class_uid: str
     series_instance_uid: str
     result: Result
+    resolution: Resolution | None = None
 
 
 class Picture(BaseModel):
@@ -41,6 +44,8 @@ class Examination(BaseModel):
     missing_views: list[str] | None
     repeated_views: list[str] | None
     uncovered: int  # images of the study that it cannot name, or that name another patient
+    grade: Grade | None = None
+    checks: dict[str, Check] = {}  # of the study
     subjects: list[Subject]
     instance_number: int = 1
     picture: Picture | None = None
@@ -63,5 +68,5 @@ def image_ids(kind: str, payload: str) -> list[str]:
     if kind == "image":
         return [ImageEvent.model_validate_json(payload).data.id]
     if kind == "study":
-        return [image.id for image in StudyEvent.model_validate_json(payload).data.images]
+        return [image["id"] for image in json.loads(payload)["data"]["images"]]  # of any release
     return [str(s.result.id) for s in Examination.model_validate_json(payload).subjects]

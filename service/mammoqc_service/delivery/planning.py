@@ -7,28 +7,22 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from mammoqc.result import Category, Outcome, Result
-from mammoqc_service.delivery import outbox
+from mammoqc.advice.progress import StudyProgress
+from mammoqc.result import Outcome
+from mammoqc_service.delivery import outbox, withdrawal
 from mammoqc_service.delivery.payloads import Examination, Picture, StudyEvent, Subject
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import DicomKind
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images, previews
-from mammoqc_service.studies import summary, views
+from mammoqc_service.studies import decisions, summary, views
 from mammoqc_service.studies.details import stored_audience
 from mammoqc_service.studies.members import Member
+from mammoqc_service.studies.progress import progress_among
 from mammoqc_service.studies.tables import patients, studies
 
 _UID = re.compile(r"(?=.{1,64}$)[0-9]+(\.[0-9]+)*")
-_SURE = 0.8
-# The hints that a device brings with it: its edges and leads look like artefacts, and an implant
-# also upsets the measures of the whole frame.
-_SIDE_EFFECTS: dict[Category, set[Category]] = {
-    "implant": {"improper_radiography", "incorrect_exposure", "improper_placement"},
-    "pacemaker": {"improper_radiography"},
-    "loop_recorder": {"improper_radiography"},
-}
 
 
 @dataclass(frozen=True)
@@ -56,10 +50,13 @@ def plan(
         event = StudyEvent(timestamp=tx.now, data=study).model_dump_json()
         columns = {"study": revision.study, "revision": revision.number, "payload": event}
         outbox.add(tx, name, "study", f"study:{revision.study}", None, **columns)
-    results: dict[str, Result] = {image.id: image for image in study.images}
+    decided = decisions.of_study(tx, revision.study_instance_uid)
     for key in patient_keys:
         if own := [m for m in members if m.patient_key == key and _can_be_named(m)]:
-            _PatientPlan(tx, revision, own, members, results).queue(settings.pacs_send)
+            progress = progress_among(own, study.images, decided, settings.site_rules)
+            _PatientPlan(tx, revision, own, members, progress, study.outcome).queue(
+                settings.pacs_send
+            )
 
 
 def may_need_preview(image: sa.Column[int]) -> sa.Exists:
@@ -71,17 +68,6 @@ def may_need_preview(image: sa.Column[int]) -> sa.Exists:
         studies.c.study_instance_uid == images.c.study_instance_uid,
         studies.c.quiet_since.is_not(None),
     )
-
-
-def shows_a_fault(result: Result) -> bool:
-    """Its best hint is a fault, or a later one is sure and not the side effect of a device."""
-    explained: set[Category] = set()
-    for rank, hint in enumerate(result.hints if result.flagged else []):
-        sure = rank == 0 or hint.confidence >= _SURE
-        if hint.kind == "fault" and sure and hint.category not in explained:
-            return True
-        explained |= _SIDE_EFFECTS.get(hint.category, set())
-    return False
 
 
 class _PatientPlan:
@@ -96,20 +82,26 @@ class _PatientPlan:
         revision: Revision,
         own: Sequence[Member],
         members: Sequence[Member],
-        results: dict[str, Result],
+        progress: StudyProgress,
+        study_outcome: Outcome,
     ) -> None:
         self._tx, self._revision, self._own, self._members = tx, revision, own, members
-        self._results, self._outcome = results, summary.outcome(own)
-        if self._outcome == "pass" and summary.outcome(members) != "pass":
+        self._progress, self._outcome = progress, progress.outcome
+        self._takes = {take.result.id: take for take in progress.takes}
+        if self._outcome == "pass" and study_outcome != "pass":
             self._outcome = "unjudged"
         self._series: dict[tuple[str, DicomKind], str] = {}
 
     def queue(self, send: str) -> None:
         if not any(member.patient for member in self._own):
             return
-        flagged = [member for member in self._own if member.flagged]
-        at_issue = [m for m in flagged if send != "faults" or shows_a_fault(self._results[m.id])]
+        flagged = [member for member in self._own if self._takes[member.id].flag_stands]
+        at_issue = [m for m in flagged if send != "faults" or self._takes[m.id].faults]
         wanted = send == "all" or bool(at_issue)
+        if resolved := [member for member in self._own if self._takes[member.id].resolution]:
+            topics = [self._topic("capture", member) for member in resolved]
+            topics.append(self._topic("key_object", resolved[0]))
+            withdrawal.after_resolution(self._tx, self._revision.study, topics)
         findings_digest = self._findings_digest(self._own, self._outcome)
         for name in _audience(self._own, "report"):  # also to take back an earlier one
             self._add(name, "report", self._own, findings_digest, only_as_successor=not wanted)
@@ -118,6 +110,10 @@ class _PatientPlan:
         for name in _audience(self._own, "capture") if wanted else []:
             for member in flagged:
                 self._add(name, "capture", [member], self._findings_digest([member], "flag"))
+
+    def _topic(self, kind: DicomKind, member: Member) -> str:
+        about = member.seq if kind == "capture" else member.patient_key
+        return f"{kind}:{self._revision.study}:{about}"
 
     def _add(
         self,
@@ -129,7 +125,7 @@ class _PatientPlan:
         only_as_successor: bool = False,
     ) -> None:
         image = about[0].seq if kind == "capture" else None
-        topic = f"{kind}:{self._revision.study}:{image or about[0].patient_key}"
+        topic = self._topic(kind, about[0])
         last = outbox.latest(self._tx, destination, topic, "waiting", "delivered")
         if _same_findings(last.findings_digest, findings_digest) if last else only_as_successor:
             return
@@ -162,11 +158,14 @@ class _PatientPlan:
             missing_views=views.missing(self._members),
             repeated_views=views.repeated(self._own),
             uncovered=sum(member.status != "skipped" for member in self._members) - len(self._own),
+            grade=self._progress.grade,
+            checks=self._progress.checks,
             subjects=[
                 Subject(
                     sop_class_uid=member.sop_class_uid,
                     series_instance_uid=member.series_instance_uid,
-                    result=self._results[member.id],
+                    result=self._takes[member.id].result,
+                    resolution=self._takes[member.id].resolution,
                 )
                 for member in about
             ],
@@ -178,10 +177,15 @@ class _PatientPlan:
 
     def _findings_digest(self, members: Sequence[Member], outcome: Outcome) -> str:
         """Scores are left out, so that a new model that finds the same sends nothing."""
-        results = [self._results[member.id] for member in members]
-        found = [(r.id, r.outcome, sorted(hint.category for hint in r.hints)) for r in results]
+        takes = [self._takes[member.id] for member in members]
+        results = [take.result for take in takes]
+        found: list[object] = [
+            (r.id, r.outcome, sorted(hint.category for hint in r.hints)) for r in results
+        ]
+        found += [(take.result.id, take.resolution) for take in takes if take.resolution]
         labels = [(r.laterality, r.view) for r in results]
-        return f"{_digest((outcome, found))}:{_digest(labels)}"
+        grades = [(r.grade, [n for n, c in r.checks.items() if c.met is False]) for r in results]
+        return ":".join(map(_digest, [(outcome, found), labels, grades]))
 
 
 def _digest(facts: object) -> str:
@@ -189,7 +193,7 @@ def _digest(facts: object) -> str:
 
 
 def _same_findings(sent: str | None, now: str) -> bool:
-    return sent in (now, now.partition(":")[0])  # 0.2.0 stored only the first part
+    return bool(sent and now.startswith(sent))  # earlier releases stored only the first parts
 
 
 def _audience(members: Sequence[Member], kind: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Taking unsent items out of the outbox, after a correction or an erasure.
+"""Taking unsent items out of the outbox, once they are no longer true or allowed.
 
 Each `after_` function returns the studies that lost an item, which may then be planned again.
 """
@@ -17,6 +17,11 @@ _DICOM_OBJECT = outbox.c.series_instance_uid.is_not(None)  # and not a webhook's
 
 def after_correction(tx: Transaction, study: int) -> set[int]:
     return _withdraw(tx, [study], _DICOM_OBJECT)
+
+
+def after_resolution(tx: Transaction, study: int, topics: Collection[str]) -> set[int]:
+    """A flag that is mended or dismissed before its objects have gone out raises no issue."""
+    return _withdraw(tx, [study], outbox.c.topic.in_(topics))
 
 
 def move_delivered(tx: Transaction, study: int, old_key: str, new_key: str) -> None:

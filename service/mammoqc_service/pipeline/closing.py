@@ -2,16 +2,19 @@
 
 import hashlib
 import threading
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from mammoqc.advice.progress import StudyProgress
 from mammoqc_service.delivery import patients, planning
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.storage import Storage
-from mammoqc_service.studies import state, summary
-from mammoqc_service.studies.members import members_of
+from mammoqc_service.studies import state
+from mammoqc_service.studies.members import Member, members_of
+from mammoqc_service.studies.progress import progress_of
 from mammoqc_service.studies.state import StudyRow
 
 _STEP = 10  # studies in one transaction, which blocks every other writer
@@ -58,11 +61,19 @@ def _close(
         state.reopen(tx, uid, last)
         return
 
-    covered = [(m.id, m.revision) for m in members if m.status != "skipped"]
-    digest = hashlib.sha256(repr(covered).encode()).hexdigest()[:32]
-    if digest == study.digest or not covered:
+    progress = progress_of(tx, uid, settings.site_rules)
+    digest = _digest(members, progress)
+    if digest == study.digest or all(member.status == "skipped" for member in members):
         state.close_unchanged(tx, study)
         return
     revision = state.close_revised(tx, study, digest)
     planning.plan(tx, planning.Revision(study.seq, uid, revision), members, settings)
-    tally.add("studies", summary.outcome(members), "revised" if study.revision else "first")
+    tally.add("studies", progress.outcome, "revised" if study.revision else "first")
+
+
+def _digest(members: Sequence[Member], progress: StudyProgress) -> str:
+    """Of the results, and of the decisions that change the advice."""
+    covered: list[object] = [(m.id, m.revision) for m in members if m.status != "skipped"]
+    covered += [take.result.id for take in progress.takes if take.resolution == "dismissed"]
+    covered += [(left.view, left.reason) for left in progress.not_repeated]
+    return hashlib.sha256(repr(covered).encode()).hexdigest()[:32]

@@ -21,6 +21,7 @@ from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.pipeline import copies, details, orphans, recording
 from mammoqc_service.pipeline.fingerprint import Fingerprint, fingerprint
 from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.room import arrivals
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import disk_errors
@@ -100,6 +101,7 @@ class Intake:
             noted = details.note(
                 read, dicom.dataset, origin.route, origin.priority, self._settings, today
             )
+            taken_at = arrivals.time_of_taking(read, dicom.dataset)
             del dicom  # free its memory before the semaphore is released
 
         with self.storage.database.read() as tx:
@@ -113,7 +115,8 @@ class Intake:
 
         needs_file = action_for(known) if known else skip is None
         key = self._spool(path, origin.priority) if needs_file else None
-        file = {**asdict(prints), **self._facts(read, origin), "reason_code": reason_code}
+        facts = self._facts(read, origin)
+        file = {**asdict(prints), **facts, "reason_code": reason_code}
 
         with orphans.writing_row(self.storage, key, sweep) as tx:
             tally = Tally()
@@ -125,6 +128,8 @@ class Intake:
             elif key or skip:
                 seq, id = _insert(tx, file | {"spool_key": key}, origin)
                 priority = copies.add_new(tx, seq, noted, origin.priority)
+                if origin.priority < Priority.BULK and arrivals.is_of_a_view(read):
+                    arrivals.add(tx, seq, facts, taken_at, self._settings.room_clear_seconds)
                 if skip and not key:
                     recording.record(tx, seq, ScoredImage(skip), tally, self._settings.max_devices)
                 else:

@@ -14,6 +14,7 @@ from mammoqc_service.review.tables import verdicts
 from mammoqc_service.store import images
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
+from mammoqc_service.studies import decisions
 
 PickedBy = Literal["flag", "random", "search"]
 _PICKED_BY: dict[Pool, PickedBy] = {"flagged": "flag", "sampled": "random"}
@@ -83,3 +84,4 @@ def _append(
     tx.run(sa.insert(verdicts), {**key, **said, **context})
     judged = replace(case, verdict=number, label=said["label"], category=said["category"])
     ledger.move(tx, image, case, judged)
+    decisions.set_dismissed(tx, image, dismissed=said["label"] == "inlier")

@@ -62,6 +62,7 @@ _Key = Annotated[bytes, PlainValidator(_signing_key)]
 
 class DeliverySettings(BaseSettings):
     study_quiet_seconds: Annotated[float, Field(ge=0, le=86400)] = 120
+    room_clear_seconds: Seconds = 300
 
     pacs: Annotated[Annotated[Peer, PlainValidator(Peer.parse)] | None, NoDecode] = None
     pacs_tls: bool = False

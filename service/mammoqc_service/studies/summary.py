@@ -1,28 +1,30 @@
 """A study's result, the same from REST and in a webhook."""
 
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from pydantic import Field
 
-from mammoqc.checks.studies import StudyQuality, check_study
+from mammoqc.advice.base import NotRepeated, Repeat
+from mammoqc.advice.progress import AdvisedStudy
 from mammoqc.measurements.dose import dose_by_breast
 from mammoqc.result import Outcome, Status
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import images
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.images import ImageResult
-from mammoqc_service.studies import state, views
-from mammoqc_service.studies.members import Member, members_of
+from mammoqc_service.studies import decisions, state, views
+from mammoqc_service.studies.members import members_of
+from mammoqc_service.studies.progress import progress_among
 
 
-class Study(StudyQuality):
+class Study(AdvisedStudy):
     """The images received so far. More may come, even once it is complete."""
 
     study_instance_uid: str
     outcome: Outcome = Field(
-        description="flag if any image is flagged; pass if some are scored and none waits or failed"
+        description="flag while a flag is neither mended by a repeat nor dismissed; "
+        "else pass if some images are scored and none waits or failed"
     )
     counts: dict[Status, int]
     flagged: bool | None
@@ -31,6 +33,8 @@ class Study(StudyQuality):
     completed_at: datetime | None = Field(description="When the latest revision was made")
     missing_views: list[str] | None = Field(description="Of RCC, LCC, RMLO, LMLO; null if unknown")
     repeated_views: list[str] | None = Field(description="Of the same four; null if unknown")
+    repeats: list[Repeat]
+    not_repeated: list[NotRepeated]
     dose_mgy: dict[str, float] = Field(
         {}, description="To each breast (L, R, unknown), with every exposure counted once"
     )
@@ -46,7 +50,8 @@ def summarise(tx: Transaction, uid: str, settings: Settings) -> Study | None:
     else:  # no result has opened it: it waits, was all skipped, or was stored by 0.1.0
         quiet = timedelta(seconds=settings.study_quiet_seconds)
         settled = all(m.received_at + quiet <= tx.now for m in members)
-    overall = outcome(members)
+    progress = progress_among(members, found, decisions.of_study(tx, uid), settings.site_rules)
+    overall = progress.outcome
     return Study(
         study_instance_uid=uid,
         outcome=overall,
@@ -57,14 +62,9 @@ def summarise(tx: Transaction, uid: str, settings: Settings) -> Study | None:
         completed_at=study.completed_at if study else None,
         missing_views=views.missing(members),
         repeated_views=views.repeated(members),
+        repeats=progress.repeats,
+        not_repeated=progress.not_repeated,
         dose_mgy=dose_by_breast(found),
         images=found,
-        **dict(check_study(found, settings.site_rules)),
+        **dict(progress.summary()),
     )
-
-
-def outcome(members: Sequence[Member]) -> Outcome:
-    if any(member.flagged for member in members):
-        return "flag"
-    statuses = {member.status for member in members} - {"skipped"}
-    return "pass" if statuses == {"scored"} else "unjudged"

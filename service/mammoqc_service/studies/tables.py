@@ -45,3 +45,23 @@ studies = sa.Table(
     index_where_set("quiet_since", "quiet_since"),
     sqlite_autoincrement=True,
 )
+
+# Only the few images about which something was decided have a row.
+image_decisions = sa.Table(
+    "image_decisions",
+    metadata,
+    image_key(),
+    sa.Column("dismissed", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("repeat_reason", sa.Text),
+    sa.Column("no_repeat_reason", sa.Text),
+    sa.Column("repeat_counted", sa.Boolean, nullable=False, server_default=sa.false()),
+)
+
+# Why a view was not taken.
+missing_reasons = sa.Table(
+    "missing_reasons",
+    metadata,
+    sa.Column("study", Serial, sa.ForeignKey("studies.seq", ondelete="CASCADE"), primary_key=True),
+    sa.Column("view", sa.Text, primary_key=True),
+    sa.Column("reason", sa.Text, nullable=False),
+)

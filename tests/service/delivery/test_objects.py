@@ -74,8 +74,8 @@ def rescore(bench, verdict):
 
 def test_the_objects_are_valid_and_hold_the_findings(open_bench, archive, tmp_path):
     bench = open_bench(pacs=archive.address)
-    bad = bench.add(scored(*reversed(get_args(Category)), model="bundle-7"), "LCC")
     good, cut = bench.add(PASSED, "LCC"), bench.add(FAILED, "RCC")
+    bad = bench.add(scored(*reversed(get_args(Category)), model="bundle-7"), "LCC")
     whole = bench.add(scored("improper_placement", box=None), "RMLO")
     bench.deliver()
     dump, *_ = (check_conformance(file, tmp_path) for file in archive.files)
@@ -273,7 +273,7 @@ def test_an_image_that_cannot_be_referred_to_is_left_out(open_bench, archive, tm
     bench.add(FAULTY, SOPInstanceUID="not-a-uid")
     bench.deliver()
     assert bench.rows() == []
-    bench.add(PASSED)
+    bench.add(PASSED, "LCC")
     bench.deliver()
     [file] = archive.files
     summary = check_conformance(file, tmp_path).partition("Qualitative Evaluations")[2]
@@ -318,7 +318,7 @@ def test_a_pass_is_taken_back_for_a_late_image_that_it_cannot_cover(open_bench, 
 def test_a_patient_who_is_corrected_in_time_gets_the_objects(open_bench, planned):
     archive, right = Archive(), {"PatientID": "2", "PatientName": "Right^Rita"}
     bench = open_bench(pacs=archive.address)
-    sent = [bench.add(verdict, PatientName="Wrong^Wilma") for verdict in (FAULTY, PASSED)]
+    sent = [bench.add(*shot, PatientName="Wrong^Wilma") for shot in ([FAULTY], [PASSED, "LCC"])]
     if planned:
         bench.deliver()
     for ds, verdict in zip(sent, (FAULTY, PASSED), strict=True):

@@ -159,7 +159,7 @@ def test_an_event_that_breaks_its_receiver_does_not_slow_the_others(open_bench, 
     bench.add(FAULTY)
     for minute in range(8):
         later(minutes=minute)
-        bench.add(PASSED)
+        bench.add(PASSED, "LCC")
         bench.deliver()
         later(minutes=minute, seconds=1)
         bench.deliver()

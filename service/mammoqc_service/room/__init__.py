@@ -1,0 +1,1 @@
+"""The room page: the study that a device is taking now."""
