@@ -13,6 +13,7 @@ from typing import Self
 from mammoqc.errors import MammoqcError
 from mammoqc.inference.batching import map_ahead
 from mammoqc.mammogram import Mammogram, Unjudged
+from mammoqc.reading import FileBytes
 
 _COMMAND = (sys.executable, "-P", "-m", "mammoqc.decoder_process")
 _START_SECONDS = 60
@@ -39,11 +40,11 @@ class DecoderPool:
         for decoder in self._decoders:
             self._idle.put(decoder)
 
-    def read(self, path: Path) -> Mammogram | Unjudged:
+    def read(self, path: Path | FileBytes) -> Mammogram | Unjudged:
         """Read one file, waiting for a free child. Any thread may call this."""
         decoder = self._idle.get()
         try:
-            return decoder.read(Path(path).absolute())
+            return decoder.read(path if isinstance(path, FileBytes) else Path(path).absolute())
         finally:
             self._idle.put(decoder)
 
@@ -69,6 +70,7 @@ class DecoderPool:
 
 class _Child:
     def __init__(self) -> None:
+        self.parent = os.getpid()
         self.connection, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
@@ -95,7 +97,7 @@ class _Decoder:
         self._child: _Child | None = None
         self._closed = False
 
-    def read(self, path: Path) -> Mammogram | Unjudged:
+    def read(self, path: Path | FileBytes) -> Mammogram | Unjudged:
         try:
             return self._hand_over(path).receive(self._timeout)
         except TimeoutError:
@@ -122,8 +124,10 @@ class _Decoder:
             with contextlib.suppress(subprocess.TimeoutExpired):  # stuck on a dead network mount
                 child.process.wait(5)
 
-    def _hand_over(self, path: Path) -> _Child:
+    def _hand_over(self, path: Path | FileBytes) -> _Child:
         """Give the path to a child that confirms it. A death before that is not the file's."""
+        if self._child and self._child.parent != os.getpid():
+            self._child = None  # after a fork, two processes would take each other's answers
         for _ in range(_START_ATTEMPTS):
             self._check_open()
             with contextlib.suppress(EOFError, OSError):

@@ -62,11 +62,11 @@ def _entries(folder: Path) -> list[Path]:
         entries = list(folder.iterdir())
     except OSError as error:
         raise MammoqcError(f"Cannot read the folder {folder}: {error.strerror}.") from None
-    return [e for e in entries if not (_is_litter(e) or _is_our_own(e))]
+    return [e for e in entries if not (is_litter(e.name) or _is_our_own(e))]
 
 
-def _is_litter(path: Path) -> bool:
-    return path.name.startswith(".") or path.name.lower() in _LITTER
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _LITTER
 
 
 def _is_our_own(path: Path) -> bool:

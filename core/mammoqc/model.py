@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,9 +37,11 @@ from mammoqc.imaging.levels import grey_levels
 from mammoqc.imaging.preprocessing import Case, prepare
 from mammoqc.inference.batching import Batcher, Out, map_ahead
 from mammoqc.inference.runtime import Runtime
+from mammoqc.inputs import Image, as_file, each_file
 from mammoqc.mammogram import Mammogram, Point, Unjudged
 from mammoqc.measurements import landmark_network
 from mammoqc.measurements.positioning import measure_positioning
+from mammoqc.reading import FileBytes
 from mammoqc.result import DetectorScore, Result
 
 ILLEGIBLE_SCORE = 20.0  # above any threshold, whatever was learned
@@ -77,26 +80,34 @@ class Model:
         self._decoders = DecoderPool(usable_cpus())
         weakref.finalize(self, self._decoders.close)
 
-    def score(self, path: Path | str) -> Result:
-        """Score one file. One that is damaged or no mammogram gives an unjudged result."""
-        if not Path(path).is_file():
-            raise MammoqcError(f"{path} is not a file. For a folder, use score_all.")
-        image = self._decoders.read(Path(path))
+    def score(self, path: Image) -> Result:
+        """Score a path, bytes, a binary file object, a pydicom Dataset or a NumPy array.
+
+        An image that is damaged or no mammogram gives an unjudged result.
+        """
+        file = as_file(path)
+        if isinstance(file, Path) and not file.is_file():
+            raise MammoqcError(f"{file} is not a file. For a folder, use score_all.")
+        image = self._decoders.read(file)
         if isinstance(image, Unjudged):
             return Result.unjudged(image, self.id)
         return self.assess([image])[0].result
 
-    def score_all(self, *paths: Path | str) -> Iterator[tuple[Path, Result]]:
-        """Score files and whole folders, in order, working ahead on every core."""
+    def score_all(self, *sources: Image | Iterable[Image]) -> Iterator[tuple[Any, Result]]:
+        """Score images, folders and iterables of them, in order, working ahead on every core.
+
+        Each result comes with its file's Path, or else with the object that was given.
+        """
         assess = self.batcher(self.assess)
 
-        def score(path: Path) -> tuple[Path, Result]:
-            image = self._decoders.read(path)
+        def score(source: tuple[Any, Path | FileBytes]) -> tuple[Any, Result]:
+            given, file = source
+            image = self._decoders.read(file)
             if isinstance(image, Unjudged):
-                return path, Result.unjudged(image, self.id)
-            return path, assess(image).result
+                return given, Result.unjudged(image, self.id)
+            return given, assess(image).result
 
-        return map_ahead(score, find_files(map(Path, paths)), usable_cpus() + assess.capacity)
+        return map_ahead(score, each_file(sources), usable_cpus() + assess.capacity)
 
     def check_study(self, results: Iterable[Result]) -> AdvisedStudy:
         """The checks, grade and advice of one study, from the results of its images."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import TypeVar
 
 from rich.console import Console
@@ -21,9 +22,10 @@ def tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     if console.is_terminal:
         yield from track(items, description, total=total, console=console, transient=True)
         return
-    spoke = time.monotonic()
+    began = spoke = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         if time.monotonic() - spoke > QUIET_SECONDS:
-            say(f"{description}: {done} of {total}")
             spoke = time.monotonic()
+            left = timedelta(seconds=round((spoke - began) / done * max(total - done, 0)))
+            say(f"{description}: {done} of {total}, about {left} left")

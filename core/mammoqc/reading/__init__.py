@@ -1,11 +1,12 @@
 """From a file to a Mammogram, or to why it gets no score. See docs/reference/images.md."""
 
+import io
 import logging
 import stat
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,7 +19,7 @@ from mammoqc.reading.orientation import find_pose
 from mammoqc.reading.pixel_data import TRANSFER_SYNTAXES
 from mammoqc.reading.refusal import REASON_CODES, Refusal, refusing
 
-__all__ = ["REASON_CODES", "TRANSFER_SYNTAXES", "read", "read_header"]
+__all__ = ["REASON_CODES", "TRANSFER_SYNTAXES", "FileBytes", "read", "read_header"]
 
 # These libraries quote the values that they object to, and those may name a patient. Silenced for
 # the whole process, because a data set converts its values whenever, and in whichever thread, used.
@@ -28,7 +29,15 @@ for _library in ("pydicom", "PIL"):
     logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
 
 
-def read(path: Path) -> Mammogram | Unjudged:
+@dataclass(frozen=True, repr=False)
+class FileBytes:
+    """A file that is in memory."""
+
+    content: bytes
+    suffix: str = ""  # of its name, if it has one
+
+
+def read(path: Path | FileBytes) -> Mammogram | Unjudged:
     """Decode a file. This never raises, but a codec can crash: see `mammoqc.decoders`."""
     header = Header()
     try:
@@ -66,10 +75,15 @@ def read_header(path: Path) -> Header | Unjudged:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
-    path = Path(path)
-    with refusing("damaged_header", "The file's header is damaged."):
-        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
-            raise Refusal("unreadable_file", "The path is not a regular file.")
-        with path.open("rb") as file:
-            yield file, identify(file, path.suffix)
+def _opened(path: Path | FileBytes) -> Iterator[tuple[BinaryIO, str]]:
+    path = path if isinstance(path, FileBytes) else Path(path)
+    with refusing("damaged_header", "The file's header is damaged."), _open(path) as file:
+        yield file, identify(file, path.suffix)
+
+
+def _open(path: Path | FileBytes) -> BinaryIO:
+    if isinstance(path, FileBytes):
+        return io.BytesIO(path.content)
+    if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+        raise Refusal("unreadable_file", "The path is not a regular file.")
+    return path.open("rb")

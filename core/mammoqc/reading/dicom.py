@@ -29,7 +29,8 @@ _MOST_OBLONG_PIXEL = 3
 
 class DicomFile:
     def __init__(self, file: BinaryIO) -> None:
-        self._bytes = os.fstat(file.fileno()).st_size
+        self._bytes = file.seek(0, os.SEEK_END)
+        file.seek(0)
         self._container = Container(file)
         self.dataset = self._container.dataset
         self._view = view_of(self.dataset)
