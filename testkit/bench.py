@@ -86,8 +86,8 @@ class Bench:
         self.score(outcome)
         return ds
 
-    def close(self):
-        study_closing.close_quiet(self.storage, self.stop)
+    def close(self, watch=None):
+        study_closing.close_quiet(self.storage, self.stop, watch)
 
     def deliver(self):
         """Complete what is quiet, and send what is due."""
@@ -98,7 +98,7 @@ class Bench:
     def end_backoff(self):
         with self.database.write() as tx:
             tx.run(sa.update(outbox).where(outbox.c.due_at.is_not(None)).values(due_at=tx.now))
-            destinations.wake(tx, None)
+            destinations.end_backoff(tx, None)
 
     def expire(self, **settings):
         with self.database.write() as tx:

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [PART...] [--model MODEL] [--real FOLDER]
 
-The parts are scoring, receiving, serving and database; by default all run.
+The parts are scoring, receiving, serving, writing and database; by default all run.
 """
 
 import argparse
@@ -15,10 +15,10 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # read on i
 from mammoqc.files import find_files
 from mammoqc.starter import starter_folder
 
-from . import database, receiving, scoring, serving
+from . import database, receiving, scoring, serving, writing
 from .files import make_files
 
-PARTS = ["scoring", "receiving", "serving", "database"]
+PARTS = ["scoring", "receiving", "serving", "writing", "database"]
 
 
 def main() -> None:
@@ -47,6 +47,8 @@ def main() -> None:
                         show(receiving.measure(files, folder))
                     case "serving":
                         show(*serving.measure(files, bundle, folder))
+                    case "writing":
+                        show(writing.measure(files, bundle, folder))
                     case "database":
                         show(database.measure(files, bundle, folder, options.postgresql))
 

@@ -57,7 +57,7 @@ def restore(settings: Settings, file: Path, *, replace: bool) -> None:
     with _file_errors(), nullcontext(sys.stdin.buffer) if file == STREAM else file.open("rb") as f:
         restored = restoring.restore(settings, f, replace=replace)
     print(f"Restored {restored.images} images, and erased {restored.erased_again} again.")
-    print("Deliveries are held. Start the roles, and then:")
+    print("Deliveries are paused. Start the roles, and then:")
     since = restored.last_arrival or "the backup"
     print(f"- Have the PACS send all that it has received or corrected since {since}.")
     if not restored.erasures_known:

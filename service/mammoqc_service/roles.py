@@ -26,6 +26,7 @@ from mammoqc_service.runtime.health import Checks, Health, serve_probes
 from mammoqc_service.runtime.local_workers import LocalWorkers
 from mammoqc_service.runtime.network import listen
 from mammoqc_service.settings import Settings, misspelt
+from mammoqc_service.store.clock import Watch
 from mammoqc_service.store.storage import Storage
 
 # A role imports the large or optional libraries only if it uses them.
@@ -122,7 +123,7 @@ def _run(servers: list[Server], storage: Storage, stop: threading.Event, **ports
     erasures.reconcile(storage)
     _drain_on_signals(stop)
     threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
-    closer = repeating.start(partial(close_quiet, storage, stop), stop, "closing_failed")
+    closer = repeating.start(partial(close_quiet, storage, stop, Watch()), stop, "closing_failed")
     delivery = threading.Thread(target=keep_delivering, args=[storage, stop], daemon=True)
     delivery.start()
     for server in servers:

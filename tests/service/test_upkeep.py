@@ -34,7 +34,7 @@ def erase_first(bench):
 
 
 @contextmanager
-def refusing():
+def refusing(*_):
     raise Unavailable("database", "the database is unavailable (SQLITE_FULL)")
     yield
 
@@ -61,7 +61,7 @@ def test_scored_files_are_freed_while_the_full_disk_stops_all_writing(open_intak
 
 def test_a_file_whose_row_could_not_be_written_is_deleted_at_once(open_intake, monkeypatch):
     bench = Bench(open_intake())
-    monkeypatch.setattr(bench.database, "write", refusing)
+    monkeypatch.setattr(bench.database, "write_concurrently", refusing)
     with pytest.raises(Unavailable):
         bench.submit(bench.image())
     assert bench.spooled() == []
@@ -69,15 +69,15 @@ def test_a_file_whose_row_could_not_be_written_is_deleted_at_once(open_intake, m
 
 def test_a_file_stays_if_its_row_was_written_though_the_commit_raised(open_intake, monkeypatch):
     bench = Bench(open_intake())
-    write = bench.database.write
+    write = bench.database.write_concurrently
 
     @contextmanager
-    def losing_the_answer():
-        with write() as tx:
+    def losing_the_answer(*keys):
+        with write(*keys) as tx:
             yield tx
         raise Unavailable("database", "the connection broke")
 
-    monkeypatch.setattr(bench.database, "write", losing_the_answer)
+    monkeypatch.setattr(bench.database, "write_concurrently", losing_the_answer)
     with pytest.raises(Unavailable):
         bench.submit(bench.image())
     assert [row.spool_key for row in bench.rows(schema.images)] == [*dict(bench.spooled())]

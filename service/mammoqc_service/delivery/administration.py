@@ -64,14 +64,15 @@ def find(tx: Transaction, id: int) -> Item | None:
 
 def retry(tx: Transaction, item: Item) -> None:
     tx.run(sa.update(items).where(items.c.seq == item.seq).values(due_at=tx.now))
-    destinations.wake(tx, item.destination)
+    destinations.end_backoff(tx, item.destination)
 
 
 def retry_all(tx: Transaction, destination: str | None) -> int:
-    """Retry all waiting deliveries now. Returns how many there are."""
+    """Retry all waiting deliveries now, also after a restore. Returns how many there are."""
     waiting = WAITING & _to(destination)
     tx.run(sa.update(items).where(waiting, items.c.due_at > tx.now).values(due_at=tx.now))
-    destinations.wake(tx, destination)
+    destinations.resume(tx, destination)
+    destinations.end_backoff(tx, destination)
     return int(tx.scalar(sa.select(sa.func.count()).select_from(items).where(waiting)))
 
 

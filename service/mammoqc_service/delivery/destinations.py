@@ -11,10 +11,10 @@ from mammoqc_service.settings import Settings
 from mammoqc_service.store import clock
 from mammoqc_service.store.database import Transaction
 
-_HELD = "held"  # a lease that only an administrator ends
-_HELD_UNTIL = datetime(9000, 1, 1, tzinfo=UTC)
-HELD_REASON = (
-    "deliveries are held after a restore. Once the PACS has sent its images again, "
+_PAUSED = "paused"  # a lease that only an administrator ends
+_PAUSED_UNTIL = datetime(9000, 1, 1, tzinfo=UTC)
+PAUSE_REASON = (
+    "deliveries are paused after a restore. Once the PACS has sent its images again, "
     "POST /v1/deliveries/retry"
 )
 
@@ -42,7 +42,7 @@ def every(tx: Transaction) -> dict[str, DestinationRow]:
     return {row.name: row for row in tx.rows(DestinationRow, sa.select(destinations))}
 
 
-def hold(tx: Transaction, name: str, lease: str, seconds: float) -> bool:
+def take_lease(tx: Transaction, name: str, lease: str, seconds: float) -> bool:
     """Take the lease or renew it. False while another holds it, or during a backoff."""
     free = (destinations.c.due_at <= tx.now) | (destinations.c.lease == lease)
     mine = sa.update(destinations).where(destinations.c.name == name, free)
@@ -58,29 +58,35 @@ def note(tx: Transaction, name: str, **columns: object) -> None:
     tx.run(sa.update(destinations).where(destinations.c.name == name).values(**columns))
 
 
-def wake(tx: Transaction, name: str | None) -> None:
-    """End the backoff or the hold of one destination, or of all."""
-    held = sa.update(destinations).filter_by(lease=_HELD)
-    tx.run((held.filter_by(name=name) if name else held).values(lease=None, error=None))
+def end_backoff(tx: Transaction, name: str | None) -> None:
+    """Of one destination, or of all."""
     free = sa.update(destinations).where(destinations.c.lease.is_(None))
     tx.run((free.filter_by(name=name) if name else free).values(due_at=tx.now))
 
 
-def hold_all(tx: Transaction, names: Iterable[str]) -> None:
+def resume(tx: Transaction, name: str | None) -> None:
+    """End the pause of one destination, or of all."""
+    paused = sa.update(destinations).filter_by(lease=_PAUSED)
+    paused = paused.filter_by(name=name) if name else paused
+    tx.run(paused.values(lease=None, due_at=tx.now, error=None))
+
+
+def pause_all(tx: Transaction, names: Iterable[str]) -> None:
     for name in names:
         register(tx, name)
-    tx.run(sa.update(destinations).values(lease=_HELD, due_at=_HELD_UNTIL, error=HELD_REASON))
+    tx.run(sa.update(destinations).values(lease=_PAUSED, due_at=_PAUSED_UNTIL, error=PAUSE_REASON))
 
 
-def are_held(tx: Transaction) -> bool:
-    return tx.scalar(sa.select(destinations.c.name).filter_by(lease=_HELD).limit(1)) is not None
+def are_paused(tx: Transaction, name: str | None = None) -> bool:
+    """Whether this destination is, or without a name whether any is."""
+    return any(row.lease == _PAUSED and name in (None, row.name) for row in every(tx).values())
 
 
 def redate(tx: Transaction, settings: Settings) -> int:
     due_at = destinations.c.due_at
     lease_seconds = settings.delivery_timeout_seconds + settings.lease_seconds
     return (
-        clock.pull_back(tx, due_at, lease_seconds, destinations.c.lease != _HELD)
+        clock.pull_back(tx, due_at, lease_seconds, destinations.c.lease != _PAUSED)
         + clock.pull_back(
             tx, due_at, settings.delivery_max_wait_seconds, destinations.c.lease.is_(None)
         )

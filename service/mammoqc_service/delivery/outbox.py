@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from mammoqc_service.delivery import patients
 from mammoqc_service.delivery.tables import outbox, outbox_patients
 from mammoqc_service.settings.delivery import DicomKind, EventKind
-from mammoqc_service.store import clock
+from mammoqc_service.store import clock, locks
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.studies.tables import studies
 
 Kind = DicomKind | EventKind
 State = Literal["waiting", "delivered", "cancelled", "expired"]
@@ -74,10 +75,13 @@ def latest(tx: Transaction, destination: str, topic: str, *states: State) -> Ite
     return next((r for r in rows if r.destination == destination and r.state in states), None)
 
 
-def next_due(tx: Transaction, destination: str) -> Item | None:
-    """An item that failed goes behind the others, and none goes before its predecessor."""
+def next_due(tx: Transaction, destination: str, *, locked: bool = False) -> Item | None:
+    """An item that failed goes behind the others, and none goes before its predecessor.
+
+    A `locked` one cannot be withdrawn before the transaction ends.
+    """
     earlier = outbox.alias()
-    held_back = sa.exists().where(
+    has_predecessor = sa.exists().where(
         earlier.c.topic == outbox.c.topic,
         # Adding nothing keeps the query planner on the topic's index.
         earlier.c.destination + "" == outbox.c.destination,
@@ -85,7 +89,15 @@ def next_due(tx: Transaction, destination: str) -> Item | None:
         earlier.c.due_at.is_not(None),
     )
     due = sa.select(outbox).where(outbox.c.destination == destination, outbox.c.due_at <= tx.now)
-    return tx.row(Item, due.where(~held_back).order_by(outbox.c.due_at, outbox.c.seq).limit(1))
+    first = due.where(~has_predecessor).order_by(outbox.c.due_at, outbox.c.seq).limit(1)
+    return tx.row(Item, first.with_for_update(of=outbox, skip_locked=True) if locked else first)
+
+
+def lock_study(tx: Transaction, item: Item) -> None:
+    if item.kind != "image":
+        query = sa.select(studies.c.study_instance_uid).join_from(outbox, studies)
+        if uid := tx.scalar(query.where(outbox.c.seq == item.seq)):
+            tx.lock(locks.study(uid))
 
 
 def any_waiting(tx: Transaction, destination: str) -> bool:

@@ -72,8 +72,8 @@ def forget_in_studies(tx: Transaction, seqs: Collection[int]) -> None:
         return
     uids = sa.select(studies.c.study_instance_uid).where(studies.c.seq.in_(seqs))
     members = sa.select(images.c.seq).join(patients).where(images.c.study_instance_uid.in_(uids))
-    if held := tx.run(members).scalars().all():
-        forget(tx, held)
+    if named := tx.run(members).scalars().all():
+        forget(tx, named)
 
 
 def _as_sent(ds: Dataset, keyword: str, character_set: list[str]) -> bytes:

@@ -9,7 +9,7 @@ import random
 import threading
 import time
 import uuid
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import cached_property
 
 import sqlalchemy as sa
@@ -26,7 +26,7 @@ from mammoqc_service.delivery.transport import (
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings.delivery import PACS, STOW
-from mammoqc_service.store import audit, images
+from mammoqc_service.store import audit, images, locks
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.storage import Storage
@@ -56,7 +56,7 @@ class Sender:
             if not (free and outbox.next_due(tx, self.name)):
                 return
         transport = self._transport  # before the lease begins, as it may have libraries to load
-        with self._database.write() as tx:
+        with self._write() as tx:
             outgoing = self._take(tx)
         try:
             while outgoing:
@@ -72,11 +72,11 @@ class Sender:
         self._register()
         transport, seconds = self._transport, self._settings.delivery_timeout_seconds
         self._next_check = time.monotonic() + CHECK_SECONDS
-        with self._database.write() as tx:
+        with self._write() as tx:
             failures = destinations.get(tx, self.name).failures
             if failures and outbox.any_waiting(tx, self.name):
                 return  # the next attempt will tell
-            if not destinations.hold(tx, self.name, self._lease, self._lease_seconds):
+            if not destinations.take_lease(tx, self.name, self._lease, self._lease_seconds):
                 return
         error = None
         try:
@@ -84,15 +84,18 @@ class Sender:
                 transport.check()
         except Unreachable as fault:
             error = str(fault)
-        with self._database.write() as tx:
+        with self._write() as tx:
             destinations.note(tx, self.name, failures=1 if error else 0, error=error)
             destinations.release(tx, self.name, self._lease)
         if error and not failures:
             logs.warning("destination_down", destination=self.name, error=error)
 
+    def _write(self) -> AbstractContextManager[Transaction]:
+        return self._database.write_concurrently(locks.destination(self.name))
+
     def _register(self) -> None:
         if not self._registered:
-            with self._database.write() as tx:
+            with self._write() as tx:
                 destinations.register(tx, self.name)
             self._registered = True
 
@@ -114,8 +117,8 @@ class Sender:
         return Webhook(endpoint, settings, self.abortable)
 
     def _take(self, tx: Transaction) -> OutgoingItem | None:
-        item = None if self._stop.is_set() else outbox.next_due(tx, self.name)
-        if item is None or not destinations.hold(tx, self.name, self._lease, self._lease_seconds):
+        item = None if self._stop.is_set() else outbox.next_due(tx, self.name, locked=True)
+        if not (item and destinations.take_lease(tx, self.name, self._lease, self._lease_seconds)):
             destinations.release(tx, self.name, self._lease)
             return None
         predecessor = outbox.latest(tx, self.name, item.topic, "delivered")
@@ -144,7 +147,8 @@ class Sender:
             logs.info("delivered", **facts)
         while True:
             try:
-                with self._database.write() as tx:
+                with self._write() as tx:
+                    outbox.lock_study(tx, item)
                     if fault:
                         self._note_fault(tx, item, fault)
                     else:

@@ -17,7 +17,7 @@ outbox = sa.Table(
     sa.Column("revision", sa.Integer, nullable=False),  # the image's in its event, else the study's
     # Rows with one topic and destination go out in order, and each succeeds the one before.
     sa.Column("topic", sa.Text, nullable=False, index=True),
-    sa.Column("gist", sa.Text, key="findings_digest"),  # so that no finding is sent twice
+    sa.Column("findings_digest", sa.Text),  # so that no finding is sent twice
     sa.Column("series_instance_uid", sa.Text),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("created_at", Moment, nullable=False),

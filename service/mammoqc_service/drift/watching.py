@@ -19,7 +19,7 @@ from mammoqc_service.drift import silence
 from mammoqc_service.drift.tables import DeviceRow, SampleRow, samples, watched
 from mammoqc_service.drift.tracker import Baseline, Finding, ImageSignals, StudySignals, Tracker
 from mammoqc_service.runtime import logs
-from mammoqc_service.store import clock, counters, workers
+from mammoqc_service.store import clock, counters, locks, workers
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import images
 from mammoqc_service.store.storage import Storage
@@ -85,7 +85,7 @@ def _track(storage: Storage, id: str, rows: Sequence[SampleRow]) -> None:
         tracker.add(_sample(row))
 
     taken, room = samples.c.seq.in_([row.seq for row in rows]), storage.settings.max_devices
-    with storage.database.write() as tx:
+    with storage.database.write_concurrently(locks.DRIFT) as tx:
         waiting = tx.scalar(sa.select(sa.func.count()).where(taken, samples.c.watched.is_(None)))
         if waiting < len(rows) or _device(tx, id) != device:
             return  # another process was quicker, or an operator: the next round reads again

@@ -4,9 +4,9 @@ Intake knows a copy that has the same pixel data. Any other gets a row of its ow
 joins the two once it is decoded. Both end here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import sqlalchemy as sa
 
@@ -16,11 +16,15 @@ from mammoqc_service.review import ledger
 from mammoqc_service.store import images, jobs, results, schema
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.store.locks import ImageKeys
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.studies.details import Details
 
 # To keep the copy's file; to score that file too; to take its header as well.
 Action = Literal["restore", "retry", "replace"]
+_LAST_ARRIVAL = sa.select(sa.func.max(schema.images.c.arrival)).where(
+    schema.images.c.sop_instance_uid == sa.bindparam("uid")
+)
 
 
 @dataclass(frozen=True)
@@ -55,21 +59,24 @@ def action_for(known: ImageRow, copy: Fingerprint, *, damaged: bool, lost: bool)
 
 def apply(tx: Transaction, known: ImageRow, copy: Copy, action: Action | None) -> None:
     unchanged, priority = same_header(known, copy.prints), copy.priority
-    if action and copy.spool_key:
+    study = cast(str | None, copy.columns["study_instance_uid"])
+    allowed = details.may_correct(tx, known, study, copy.noted, copy.route)
+    if allowed and action and copy.spool_key:
         take_file(tx, known, copy.spool_key, copy.noted)
         if action == "replace":
             # It may have been found through a copy in another syntax, whose row keeps these two.
             other = ("identity", "transfer_syntax") if known.status == "scored" else ("identity",)
             columns = {name: value for name, value in copy.columns.items() if name not in other}
             if not unchanged:
-                columns["corrected_at"], priority = tx.now, _hold(tx, known, priority)
+                columns["corrected_at"], priority = tx.now, await_correction(tx, [known], copy)
             take_header(tx, known, columns, copy.noted, copy.route)
         if action != "restore":
             images.requeue(tx, schema.images.c.seq == known.seq, priority)
-    elif copy.spool_key:  # another sender was quicker
+    elif copy.spool_key:  # such as when another sender was quicker
         erasing.discard(tx, copy.spool_key)
     elif not (action or unchanged) and details.names_another_patient(tx, known.seq, copy.noted):
-        _hold(tx, known, priority)  # its header is damaged, but the pixels prove whose it is
+        # Its header is damaged, but the pixels prove whose it is.
+        details.withdraw_unsent(tx, known.study_instance_uid)
         details.correct(tx, known, copy.noted, copy.route)
         images.update(tx, known.seq, attributes_digest=copy.prints.attributes_digest)
     if unchanged:
@@ -78,16 +85,24 @@ def apply(tx: Transaction, known: ImageRow, copy: Copy, action: Action | None) -
     jobs.promote(tx, known.seq, priority)
 
 
-def add_new(tx: Transaction, seq: int, noted: Details | None, priority: Priority) -> Priority:
-    """Store a new row's details. Returns its priority, which rises if a study waits for it."""
-    new = images.row(tx, seq)
-    originals = [
+def possible_originals(tx: Transaction, keys: ImageKeys, copy: Copy) -> list[ImageRow]:
+    """The images that a copy with unknown pixel data may prove to correct, once it is decoded."""
+    return [
         other
-        for other in images.namesakes(tx, new)
-        if other.study_instance_uid == new.study_instance_uid and not same_header(other, new)
+        for other in images.with_uid(tx, keys.sop_instance_uid)
+        if not same_header(other, copy.prints)
+        and details.may_correct(tx, other, keys.study_instance_uid, copy.noted, copy.route)
     ]
-    details.add(tx, seq, noted, originals)
-    return _hold(tx, new, priority) if originals and new.spool_key else priority
+
+
+def await_correction(tx: Transaction, originals: Sequence[ImageRow], copy: Copy) -> Priority:
+    """Nothing is sent until the copy is scored, so it must not wait behind a backfill.
+
+    Returns the copy's priority.
+    """
+    studies = {image.study_instance_uid for image in originals} if copy.spool_key else ()
+    waiting = [details.withdraw_unsent(tx, uid) for uid in studies]
+    return min(copy.priority, Priority.LIVE) if any(waiting) else copy.priority
 
 
 def same_header(known: ImageRow, copy: Fingerprint | ImageRow) -> bool:
@@ -110,24 +125,20 @@ def take_header(
     noted: Details | None,
     route: str,
 ) -> None:
-    """The image's counts move with it, if it now names another site or device."""
+    """The image and its counts move, if it now names another study, site or device."""
     ledger.forget(tx, [image.seq])
     images.update(tx, image.seq, **columns)
     ledger.count_again(tx, [image.seq])
     results.copy_origin(tx, images.row(tx, image.seq))
-    details.correct(tx, image, noted, route)
+    left = image.study_instance_uid
+    moved = columns["study_instance_uid"] != left
+    details.correct(tx, image, noted, route, moved=moved)
+    if moved and left:
+        erasing.revise_studies(tx, [left])
 
 
-def next_arrival(tx: Transaction, sop_instance_uid: object) -> int:
+def next_arrival(tx: Transaction, sop_instance_uid: str | None) -> int:
     """Orders the copies of one image, whatever the clock does."""
     if sop_instance_uid is None:
         return 0
-    columns = schema.images.c
-    last = sa.select(sa.func.max(columns.arrival)).filter_by(sop_instance_uid=sop_instance_uid)
-    return int(tx.scalar(last) or 0) + 1
-
-
-def _hold(tx: Transaction, image: ImageRow, priority: Priority) -> Priority:
-    """Nothing is sent until the correction is scored, so it must not wait behind a backfill."""
-    held = details.hold_deliveries(tx, image.study_instance_uid)
-    return min(priority, Priority.LIVE) if held else priority
+    return int(tx.run(_LAST_ARRIVAL, {"uid": sop_instance_uid}).scalar() or 0) + 1

@@ -54,7 +54,7 @@ def add(
     """If it may be a correction of one of the `originals`, their archives need its patient."""
     if noted:
         stored = [noted, *(details.of(tx, image.seq) for image in originals)]
-        wanted = any(includes_archive(row.get("audience") or {}) for row in stored)
+        wanted = any(map(_for_archives, stored))
         details.add(tx, seq, noted if wanted else noted | _NO_PATIENT)
 
 
@@ -65,7 +65,24 @@ def restore(tx: Transaction, seq: int, noted: Details | None) -> None:
         details.put(tx, seq, {"patient": noted["patient"]})
 
 
-def correct(tx: Transaction, image: ImageRow, noted: Details | None, route: str) -> None:
+def may_correct(
+    tx: Transaction, image: ImageRow, study_uid: str | None, noted: Details | None, route: str
+) -> bool:
+    """Whether a copy that names this study can be the same image.
+
+    An upload, which may have been anonymised, takes no image out of an archive's study.
+    """
+    if study_uid == image.study_instance_uid:
+        return True
+    if route != "rest":
+        return study_uid is not None
+    had, may_have = map(_for_archives, (details.of(tx, image.seq), noted))
+    return study_uid is not None and image.route == "rest" and (may_have or not had)
+
+
+def correct(
+    tx: Transaction, image: ImageRow, noted: Details | None, route: str, *, moved: bool = False
+) -> None:
     """A copy can add destinations to the first one's audience, and takes none away."""
     if not noted:
         return
@@ -77,7 +94,7 @@ def correct(tx: Transaction, image: ImageRow, noted: Details | None, route: str)
     new = noted | {"audience": audience or None}
     details.put(tx, image.seq, new if includes_archive(audience) else new | _NO_PATIENT)
     uid, was, now = image.study_instance_uid, old.get("patient_key"), noted.get("patient_key")
-    if not (uid and was and now and was != now and (study := state.find(tx, uid))):
+    if moved or not (uid and was and now and was != now and (study := state.find(tx, uid))):
         return
     if all(member.patient_key != was for member in members_of(tx, uid)):
         withdrawal.move_delivered(tx, study.seq, was, now)
@@ -85,7 +102,7 @@ def correct(tx: Transaction, image: ImageRow, noted: Details | None, route: str)
 
 def _is_unknown_to_archives(old: Details, upload: Details) -> bool:
     """An upload with another Patient ID, such as an anonymised copy, must create no patient."""
-    had, may_have = (includes_archive(row.get("audience") or {}) for row in (old, upload))
+    had, may_have = map(_for_archives, (old, upload))
     ids = {(row.get("patient") or {}).get("PatientID", "").strip() for row in (old, upload)}
     return had and not may_have and len(ids) > 1
 
@@ -96,10 +113,10 @@ def names_another_patient(tx: Transaction, seq: int, noted: Details | None) -> b
 
 
 def add_archives(tx: Transaction, image: ImageRow, noted: Details | None) -> None:
-    """An upload that then comes from an archive is now known to be held there."""
-    if image.route != "rest" or not includes_archive((noted or {}).get("audience") or {}):
+    """An upload that then comes from an archive is now known to be stored there."""
+    if image.route != "rest" or not _for_archives(noted):
         return
-    if includes_archive(details.of(tx, image.seq).get("audience") or {}):
+    if _for_archives(details.of(tx, image.seq)):
         return
     correct(tx, image, noted, image.route)
     if image.study_instance_uid:
@@ -108,7 +125,7 @@ def add_archives(tx: Transaction, image: ImageRow, noted: Details | None) -> Non
             state.require_revision(tx, [study.seq])
 
 
-def hold_deliveries(tx: Transaction, study_uid: str | None) -> bool:
+def withdraw_unsent(tx: Transaction, study_uid: str | None) -> bool:
     """Take back the unsent objects, to be made anew. True if the study has any to come."""
     if not (study_uid and (study := state.find(tx, study_uid))):
         return False
@@ -116,3 +133,7 @@ def hold_deliveries(tx: Transaction, study_uid: str | None) -> bool:
     state.require_revision(tx, withdrawn)
     state.restart_quiet_time(tx, withdrawn)
     return bool(withdrawn or study.quiet_since)
+
+
+def _for_archives(row: Details | None) -> bool:
+    return includes_archive((row or {}).get("audience") or {})

@@ -22,14 +22,18 @@ def erase(tx: Transaction, seqs: Sequence[int], *, revise: bool = True) -> list[
     ledger.forget(tx, seqs)
     facts = images.c.id, images.c.study_instance_uid
     gone = tx.run(sa.delete(images).where(images.c.seq.in_(seqs)).returning(*facts)).all()
-    uids = {image.study_instance_uid for image in gone} - {None}
+    revise_studies(tx, {image.study_instance_uid for image in gone} - {None}, revise=revise)
+    return [image.id for image in gone]
+
+
+def revise_studies(tx: Transaction, uids: Collection[str], *, revise: bool = True) -> None:
+    """These studies have lost an image, which was erased or has moved to another study."""
     if remaining := state.delete_if_empty(tx, uids):
         changed = withdrawal.after_erasure(tx, uids, remaining)
         if revise:
             state.require_revision(tx, changed)
             state.restart_quiet_time(tx, remaining)
         patients.forget_in_studies(tx, remaining)
-    return [image.id for image in gone]
 
 
 def give_up_files(tx: Transaction, seqs: Sequence[int]) -> int:

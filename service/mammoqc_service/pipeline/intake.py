@@ -25,7 +25,7 @@ from mammoqc_service.room import arrivals
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import disk_errors
-from mammoqc_service.store import audit, clock, jobs, workers
+from mammoqc_service.store import audit, clock, jobs, locks, workers
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
@@ -40,6 +40,16 @@ _ORIGINAL = sa.select(sa.func.coalesce(images.c.same_as, images.c.seq)).where(
     images.c.identity == sa.bindparam("identity")
 )
 _KNOWN = sa.select(images).where(images.c.seq == _ORIGINAL.correlate(None).scalar_subquery())
+# An image that was overtaken at the lock gets the time of the one before it.
+_NOW = sa.bindparam("now", type_=images.c.received_at.type)
+_OVERTAKEN_AT = sa.select(sa.func.max(images.c.received_at)).where(
+    images.c.received_at.between(_NOW, sa.bindparam("latest"))
+)
+_INSERT = (
+    sa.insert(images)
+    .values(received_at=sa.func.coalesce(_OVERTAKEN_AT.scalar_subquery(), _NOW))
+    .returning(images.c.seq)
+)
 
 
 class Incoming:
@@ -106,6 +116,8 @@ class Intake:
 
         with self.storage.database.read() as tx:
             known, skip, now = _find(tx, prints), _skip(tx, read), tx.now
+            if not (known or skip):
+                self.check_backlog(tx, origin.priority)
         lost = known if known and self._file_is_lost(known, now) else None
         reason_code = read.reason_code if isinstance(read, Unjudged) else None
 
@@ -114,20 +126,30 @@ class Intake:
             return copies.action_for(image, prints, damaged=bool(reason_code), lost=gone)
 
         needs_file = action_for(known) if known else skip is None
-        key = self._spool(path, origin.priority) if needs_file else None
+        if known and needs_file:
+            with self.storage.database.read() as tx:
+                self.check_backlog(tx, origin.priority)
+        key = self._spool(path) if needs_file else None
         facts = self._facts(read, origin)
-        file = {**asdict(prints), **facts, "reason_code": reason_code}
+        file: dict[str, object] = {**asdict(prints), **facts, "reason_code": reason_code}
+        copy = copies.Copy(prints, file, noted, key, origin.priority, origin.route)
+        uids = locks.ImageKeys(
+            facts["study_instance_uid"], facts["sop_instance_uid"], prints.identity
+        )
 
-        with orphans.writing_row(self.storage, key, sweep) as tx:
-            tally = Tally()
-            file["arrival"] = copies.next_arrival(tx, file["sop_instance_uid"])
-            if known := _find(tx, prints):
-                seq, id = known.seq, known.id
-                copy = copies.Copy(prints, file, noted, key, origin.priority, origin.route)
+        with orphans.writing_row(self.storage, uids, key, sweep) as tx:
+            file["arrival"] = copies.next_arrival(tx, uids.sop_instance_uid)
+            known, tally = _find(tx, prints), Tally()
+            id = known.id if known else uuid.uuid4().hex
+            audit.record(tx, origin.actor, "submit", [id])
+            if known:
+                seq = known.seq
                 copies.apply(tx, known, copy, action_for(known))
             elif key or skip:
-                seq, id = _insert(tx, file | {"spool_key": key}, origin)
-                priority = copies.add_new(tx, seq, noted, origin.priority)
+                originals = copies.possible_originals(tx, uids, copy)
+                priority = copies.await_correction(tx, originals, copy)
+                seq = _insert(tx, id, copy, origin)
+                details.add(tx, seq, noted, originals)
                 if origin.priority < Priority.BULK and arrivals.is_of_a_view(read):
                     arrivals.add(tx, seq, facts, taken_at, self._settings.room_clear_seconds)
                 if skip and not key:
@@ -138,7 +160,6 @@ class Intake:
                 raise Unavailable("database", "the image was being erased as it arrived again")
             tally.add("received", origin.route, "duplicate" if known else "new")
             tally.save(tx)
-            audit.record(tx, origin.actor, "submit", [id])
         if key:
             self.wake_workers()
         logs.info("received", id=id, route=origin.route, duplicate=bool(known), bytes=incoming.size)
@@ -148,9 +169,7 @@ class Intake:
         if jobs.backlog(tx, priority) >= self._settings.max_backlog:
             raise Unavailable("backlog", "too many images wait to be scored")
 
-    def _spool(self, path: Path, priority: Priority) -> str:
-        with self.storage.database.read() as tx:
-            self.check_backlog(tx, priority)
+    def _spool(self, path: Path) -> str:
         self.storage.check_spool()  # a file in an unmounted folder would be hidden later
         key = self.storage.new_key()
         self.storage.spool.put(key, path)
@@ -171,12 +190,15 @@ class Intake:
         return facts | {"site": next((sites[name] for name in names if name in sites), header.site)}
 
 
-def _insert(tx: Transaction, file: dict[str, object], origin: Origin) -> tuple[int, str]:
-    id = uuid.uuid4().hex
-    arrival = {"received_at": tx.now, "route": origin.route, "sender": origin.actor.name}
-    row = {"id": id, "revision": 0, "status": "queued", **arrival, **file}
-    row["backfill"] = origin.priority == Priority.BULK
-    return tx.run(sa.insert(images).returning(images.c.seq), row).scalar_one(), id
+def _insert(tx: Transaction, id: str, copy: copies.Copy, origin: Origin) -> int:
+    """Other new images wait from here until the commit, so little should follow."""
+    row = {**copy.columns, "id": id, "revision": 0, "status": "queued", "spool_key": copy.spool_key}
+    row |= {"route": origin.route, "sender": origin.actor.name}
+    row |= {"backfill": origin.priority == Priority.BULK}
+    times = {"now": tx.now, "latest": tx.now + clock.TOLERANCE}
+    tx.lock(locks.ARRIVALS)
+    seq: int = tx.run(_INSERT, row | times).scalar_one()
+    return seq
 
 
 def _find(tx: Transaction, prints: Fingerprint) -> ImageRow | None:

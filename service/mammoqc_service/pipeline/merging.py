@@ -20,7 +20,7 @@ def is_original(
     tx: Transaction, other: ImageRow, copy: ImageRow, digest: str | None, pictures: Pictures | None
 ) -> bool:
     """`other` has the copy's SOP Instance UID. The copy decoded to `digest` and `pictures`."""
-    if other.status != "scored" or other.study_instance_uid != copy.study_instance_uid:
+    if other.status != "scored" or not _may_be_one(tx, other, copy):
         return False
     syntaxes = {other.transfer_syntax, copy.transfer_syntax}
     if (len(syntaxes) == 1 or syntaxes <= _UNCOMPRESSED) and copies.same_header(other, copy):
@@ -38,6 +38,8 @@ def join(tx: Transaction, copy: ImageRow, original: ImageRow, *, flagged: bool |
     _mark_as_copy(tx, copy, original, status="scored")
     if not (copy.spool_key and (latest or unchanged)):
         erasing.give_up_files(tx, [copy.seq])
+        if (left := copy.study_instance_uid) and left != original.study_instance_uid:
+            erasing.revise_studies(tx, [left])
         return False
 
     images.update(tx, copy.seq, spool_key=None)
@@ -64,10 +66,28 @@ def is_damaged_copy(tx: Transaction, failed: ImageRow, sound: ImageRow) -> bool:
     return sound.arrival > failed.arrival or not details.names_another_patient(tx, sound.seq, noted)
 
 
+def has_moved(tx: Transaction, failed: ImageRow, later: ImageRow) -> bool:
+    """Neither can be decoded, and the `later` one is the same view in another study."""
+    return (
+        later.arrival > failed.arrival
+        and later.study_instance_uid != failed.study_instance_uid
+        and (later.laterality, later.view) == (failed.laterality, failed.view)
+        and _may_be_one(tx, failed, later)
+    )
+
+
 def drop_damaged(tx: Transaction, failed: ImageRow, sound: ImageRow) -> None:
     """It gives up its identity, so that the same pixel data is decoded anew if it comes again."""
     erasing.give_up_files(tx, [failed.seq])
     _mark_as_copy(tx, failed, sound, status="failed", identity=failed.id)
+    if (left := failed.study_instance_uid) and left != sound.study_instance_uid:
+        erasing.revise_studies(tx, [left])
+
+
+def _may_be_one(tx: Transaction, *pair: ImageRow) -> bool:
+    first, last = sorted(pair, key=lambda image: image.arrival)
+    noted = stored_details.of(tx, last.seq)
+    return details.may_correct(tx, first, last.study_instance_uid, noted, last.route)
 
 
 def _mark_as_copy(tx: Transaction, copy: ImageRow, original: ImageRow, **columns: object) -> None:

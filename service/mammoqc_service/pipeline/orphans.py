@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.runtime import logs
-from mammoqc_service.store import clock, properties
+from mammoqc_service.store import clock, locks, properties
 from mammoqc_service.store.database import STEP, Transaction
 from mammoqc_service.store.schema import garbage, images
 from mammoqc_service.store.storage import Storage, marker_of
@@ -32,11 +32,13 @@ def last_sweep(tx: Transaction) -> str | None:
 
 
 @contextmanager
-def writing_row(storage: Storage, key: str | None, sweep: str | None) -> Iterator[Transaction]:
+def writing_row(
+    storage: Storage, image: locks.ImageKeys, key: str | None, sweep: str | None
+) -> Iterator[Transaction]:
     """The transaction that gives a new file its row. `sweep` is from before the file was stored."""
     committing = False
     try:
-        with storage.database.write() as tx:
+        with locks.writing_images(storage.database, [image]) as tx:
             if key and last_sweep(tx) != sweep and not _survived(tx, storage, key):
                 raise Unavailable("database", "the image waited too long for the database")
             yield tx

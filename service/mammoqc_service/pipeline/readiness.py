@@ -13,7 +13,7 @@ from mammoqc_service.store.storage import Storage
 
 def storage_checks(storage: Storage) -> Checks:
     def database() -> None:
-        with storage.database.write():
+        with storage.database.write_concurrently():
             pass
 
     return {"database": database, "spool": storage.check_spool}
@@ -36,8 +36,8 @@ def advisory_checks(storage: Storage) -> Checks:
 
     def deliveries() -> None:
         with storage.database.read() as tx:
-            if destinations.are_held(tx):
-                raise MammoqcError(destinations.HELD_REASON)
+            if destinations.are_paused(tx):
+                raise MammoqcError(destinations.PAUSE_REASON)
 
     return {"clock": partial(clock.check, storage.database), "deliveries": deliveries}
 

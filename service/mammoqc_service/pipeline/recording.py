@@ -57,6 +57,12 @@ def record(tx: Transaction, seq: int, scored: ScoredImage, tally: Tally, max_dev
         if sound := next((o for o in judged if merging.is_damaged_copy(tx, image, o)), None):
             merging.drop_damaged(tx, image, sound)
             return
+        for other in (other for other in others if other.status == "failed"):
+            if merging.has_moved(tx, image, other):
+                merging.drop_damaged(tx, image, other)
+                return
+            if merging.has_moved(tx, other, image):
+                merging.drop_damaged(tx, other, image)
     elif original := _original(tx, image, others, scored):
         if merging.join(tx, image, original, flagged=result.flagged):
             record(tx, original.seq, scored, tally, max_devices)

@@ -86,7 +86,7 @@ def _prepare(staged: Database, spool: Spool, replaced: _Replaced, settings: Sett
     _give_up_missing_files(staged, {key for key, _ in spool.listing(f"{installation}-")})
     known = marked is not None or replaced.installation == installation
     with staged.write() as tx:
-        destinations.hold_all(tx, settings.destinations)  # a name may have been corrected since
+        destinations.pause_all(tx, settings.destinations)  # a name may have been corrected since
         count = tx.scalar(sa.select(sa.func.count()).where(images.c.same_as.is_(None)))
         last = tx.scalar(sa.select(sa.func.max(images.c.received_at)))
     return Restored(count, last and f"{last:%Y-%m-%d %H:%M} UTC", erased_again, known)

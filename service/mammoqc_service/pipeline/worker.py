@@ -31,7 +31,7 @@ from mammoqc_service.pipeline import erasing, recording, scoring
 from mammoqc_service.pipeline.recording import ScoredImage
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import jobs, workers
+from mammoqc_service.store import jobs, locks, workers
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.jobs import Job
 from mammoqc_service.store.storage import Storage
@@ -67,7 +67,7 @@ class Worker:
         self._capacity = decoders + max(self._score_in_batch.capacity, settings.batch_size)
         self._threads = ThreadPoolExecutor(self._capacity, "job")
         self._draining = threading.Lock()
-        self._held: dict[Future[ScoredImage], Job] = {}
+        self._claimed: dict[Future[ScoredImage], Job] = {}
         self._busy_since: dict[Hashable, float] = {}
         self._progress = time.monotonic()
         self._paused_until = 0.0
@@ -103,32 +103,32 @@ class Worker:
         with self._draining:
             try:
                 while self._claim():
-                    ready, _ = wait(self._held, 0.1, FIRST_COMPLETED)
+                    ready, _ = wait(self._claimed, 0.1, FIRST_COMPLETED)
                     self._finish(
-                        [future for future in self._held if future.done()] if ready else []
+                        [future for future in self._claimed if future.done()] if ready else []
                     )
             except Exception as error:
                 logs.failure("worker_failed", error)
                 self._give_up(blameless=isinstance(error, MammoqcError))
 
     def _claim(self) -> bool:
-        """Claim jobs up to the capacity. True while this worker holds any."""
+        """Claim jobs up to the capacity. True while this worker has any."""
         self._progress = time.monotonic()
-        room = self._capacity - len(self._held)
+        room = self._capacity - len(self._claimed)
         resting = self._stop.is_set() or self._progress < self._paused_until
-        if room and not resting and not any(job.alone for job in self._held.values()):
+        if room and not resting and not any(job.alone for job in self._claimed.values()):
             try:
                 with self.storage.database.read() as tx:
                     due = jobs.any_due(tx)
                 if due:
-                    with self.storage.database.write() as tx:
+                    with self.storage.database.write_concurrently() as tx:
                         seconds = self._settings.lease_seconds
-                        claimed = jobs.claim(tx, room, seconds, idle=not self._held)
+                        claimed = jobs.claim(tx, room, seconds, idle=not self._claimed)
                     for job in claimed:
-                        self._held[self._threads.submit(self._work, job)] = job
+                        self._claimed[self._threads.submit(self._work, job)] = job
             except Unavailable as error:
                 self._pause(error)
-        return bool(self._held)
+        return bool(self._claimed)
 
     def _work(self, job: Job) -> ScoredImage:
         if job.attempts > (limit := self._settings.max_attempts):
@@ -180,7 +180,7 @@ class Worker:
         finished: dict[Job, ScoredImage] = {}
         again: dict[Job, bool] = {}  # and whether it was tried
         for future in ready:
-            job = self._held[future]
+            job = self._claimed[future]
             try:
                 scored = future.result()
             except Unavailable as error:
@@ -197,13 +197,14 @@ class Worker:
         if ready:
             self._save(finished, again)
         for future in ready:
-            del self._held[future]
+            del self._claimed[future]
 
     def _save(self, finished: dict[Job, ScoredImage], again: dict[Job, bool]) -> None:
         """Retry while the database is away. A repeat writes nothing, as the job is gone."""
+        keys = [job.keys for job in (*finished, *again)]
         while True:
             try:
-                with self.storage.database.write() as tx:
+                with locks.writing_images(self.storage.database, keys) as tx:
                     tally, devices = Tally(), self._settings.max_devices
                     saved = {
                         job: scored.result
@@ -250,14 +251,14 @@ class Worker:
 
     def _report(self) -> None:
         seconds = self._settings.lease_seconds
-        with self.storage.database.write() as tx:
-            jobs.renew(tx, self._held.copy().values(), seconds)
+        with self.storage.database.write_concurrently(locks.WORKERS) as tx:
+            jobs.renew(tx, self._claimed.copy().values(), seconds)
             workers.report(tx, self._id, self.model.id, self.model.provider, seconds)
 
     def _give_up(self, *, blameless: bool) -> NoReturn:
         """Exit, to be restarted: Celery would carry on with a worker that cannot work."""
         with suppress(Exception), self.storage.database.write() as tx:
-            for job in self._held.values() if blameless else ():
+            for job in self._claimed.values() if blameless else ():
                 jobs.release(tx, job, 0, tried=False)
             workers.leave(tx, self._id)
         os._exit(1)

@@ -89,7 +89,7 @@ def list_deliveries(
 def retry_deliveries(
     service: Service, actor: Admin, destination: Annotated[str | None, _NAME] = None
 ) -> Retried:
-    """Try everything that waits now, instead of at the end of its backoff."""
+    """Try everything that waits now, and end the pause that follows a restore."""
     with service.database.write() as tx:
         count = administration.retry_all(tx, destination)
         audit.record(tx, actor, "retry_delivery")
@@ -100,7 +100,10 @@ def retry_deliveries(
 def retry_delivery(service: Service, actor: Admin, id: DeliveryId) -> Retried:
     """Try one item now."""
     with service.database.write() as tx:
-        administration.retry(tx, _require_waiting(tx, id))
+        item = _require_waiting(tx, id)
+        if destinations.are_paused(tx, item.destination):
+            raise HTTPException(409, f"It was not tried, because {destinations.PAUSE_REASON}")
+        administration.retry(tx, item)
         audit.record(tx, actor, "retry_delivery")
     return Retried(retried=1)
 

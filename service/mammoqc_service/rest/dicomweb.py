@@ -25,7 +25,7 @@ from mammoqc_service.store.storage import free_bytes
 
 # A backfill runs only this far ahead of the workers, so that it cannot fill the spool.
 BULK_AHEAD = 200
-_HOLD_SECONDS = 10
+_BULK_WAIT_SECONDS = 10
 _RETRY = {"Retry-After": "10"}
 
 _DICOM = "application/dicom"
@@ -133,7 +133,7 @@ async def _wait_for_room(service: Components) -> None:
         tight = free_bytes(service.storage.spool.incoming) < 2 * settings.min_free_mb * MB
         return waiting < (1 if tight else min(BULK_AHEAD, settings.max_backlog))
 
-    deadline = time.monotonic() + min(_HOLD_SECONDS, settings.idle_seconds)
+    deadline = time.monotonic() + min(_BULK_WAIT_SECONDS, settings.idle_seconds)
     while not await run_in_threadpool(has_room):
         if service.stop.is_set() or time.monotonic() > deadline:
             raise HTTPException(429, "Enough images wait to be scored.", {"Retry-After": "1"})

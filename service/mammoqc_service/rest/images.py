@@ -107,7 +107,7 @@ def list_images(
     with service.database.read() as tx:
         items, last = images.page(tx, wanted, int(cursor) if cursor else None, limit)
         items = operators.shown_to(tx, actor, items)
-    with service.database.write() as tx:
+    with service.database.write_concurrently() as tx:
         audit.record(tx, actor, "list", [item.id for item in items])
     return Page(items=items, next_cursor=None if last is None else str(last))
 
@@ -119,7 +119,7 @@ async def get_image(
     """The latest result. Waiting for it moves the image to the head of the queue."""
 
     def look_up() -> int:
-        with service.database.write() if wait else service.database.read() as tx:
+        with service.database.write_concurrently() if wait else service.database.read() as tx:
             seq, _ = find(tx, id)
             if wait:
                 jobs.promote(tx, seq, Priority.AWAITED)
@@ -133,7 +133,7 @@ async def get_image(
 @router.get("/images/{id}/revisions", responses=problems(404, 409))
 def list_revisions(service: Service, actor: Reader, id: ImageName) -> list[ImageResult]:
     """Every result that the image has had, oldest first, each with its model."""
-    with service.database.write() as tx:
+    with service.database.write_concurrently() as tx:
         seq, image_id = find(tx, id)
         audit.record(tx, actor, "read", [image_id])
         return operators.shown_to(tx, actor, images.revisions(tx, seq))
@@ -150,7 +150,7 @@ def _picture_route(kind: Literal["preview", "heat"], media_type: str, text: str)
         responses={200: content, **problems(404, 409)},
     )
     def get_picture(service: Service, actor: Reviewer, id: ImageName) -> Response:
-        with service.database.write() as tx:
+        with service.database.write_concurrently() as tx:
             seq, image_id = find(tx, id)
             if (picture := images.picture(tx, seq, kind)) is None:
                 raise HTTPException(404, "The image was not scored, or its preview has expired.")
@@ -163,7 +163,7 @@ _picture_route("heat", "image/png", "Where the image is unusual")
 
 
 def _read(service: Components, seq: int, reader: Actor, *, audited: bool) -> ImageResult:
-    with service.database.write() if audited else service.database.read() as tx:
+    with service.database.write_concurrently() if audited else service.database.read() as tx:
         if (result := images.get(tx, seq)) is None:
             raise HTTPException(404, "The image was erased meanwhile.")
         if audited:

@@ -12,7 +12,7 @@ router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 
 @router.get("/studies/{study_instance_uid}", responses=problems(404))
 def get_study(service: Service, actor: Reader, study_instance_uid: StudyUid) -> Study:
     """A study's images, summed up."""
-    with service.database.write() as tx:
+    with service.database.write_concurrently() as tx:
         if (study := summarise(tx, study_instance_uid, service.storage.settings)) is None:
             raise HTTPException(404, "There is no such study.")
         audit.record(tx, actor, "read", [image.id for image in study.images])

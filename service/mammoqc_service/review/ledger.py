@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from mammoqc.result import Result
 from mammoqc_service.review.kinds import Pool
 from mammoqc_service.review.tables import cases, daily_counts
+from mammoqc_service.store import sums
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.dimensions import COUNTED_DIMENSIONS, UNKNOWN
 from mammoqc_service.store.rows import ImageRow
@@ -17,7 +18,6 @@ from mammoqc_service.store.schema import images, properties
 
 EPOCH = date(1970, 1, 1)
 _SHARE = "review_sample_share"
-_CELL = [column.name for column in daily_counts.primary_key]
 
 Cell = tuple[int | str, ...]  # the primary key of `daily_counts`
 
@@ -115,12 +115,6 @@ def _cell(image: ImageRow, pool: str, hint: str, label: str | None) -> Cell:
 
 
 def _count(tx: Transaction, changes: Counter[Cell]) -> None:
-    rows = [dict(zip(_CELL, cell, strict=True), images=n) for cell, n in changes.items() if n]
-    if not rows:
-        return
-    insert = tx.upsert(daily_counts)
-    total = daily_counts.c.images + insert.excluded.images
-    tx.run(insert.on_conflict_do_update(index_elements=_CELL, set_={"images": total}), rows)
-    if days := {day for (day, *_), n in changes.items() if n < 0}:
-        emptied = daily_counts.c.day.in_(days) & (daily_counts.c.images <= 0)
-        tx.run(sa.delete(daily_counts).where(emptied))
+    for cell, change in changes.items():
+        if change:
+            sums.add(tx, daily_counts, cell, images=change)

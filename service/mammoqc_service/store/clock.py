@@ -7,6 +7,7 @@ agree, and the measured running time while they do not. Deleting by age goes by 
 """
 
 import time
+from collections import deque
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -87,6 +88,26 @@ class Ticker:
         elif not (self._agreed or ahead):
             logs.info("clock_agrees")
         self._agreed = not ahead
+
+
+class Watch:
+    """Measures a wait by the running time, so that a clock which jumps ahead cannot end it.
+
+    The time for which the service was stopped does not count either.
+    """
+
+    def __init__(self) -> None:
+        self._readings: deque[tuple[float, datetime]] = deque()  # the running time, and the clock's
+
+    def ago(self, tx: Transaction, seconds: float) -> datetime:
+        """What was dated at or before this moment is at least `seconds` old."""
+        now, running, readings = tx.now, time.monotonic(), self._readings
+        if not readings:
+            readings.append((running, tx.trusted_time))
+        readings.append((running, now))
+        while len(readings) > 1 and readings[1][0] <= running - seconds:
+            readings.popleft()
+        return min(moment + timedelta(seconds=running - at - seconds) for at, moment in readings)
 
 
 def pull_back(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
+from mammoqc_service.store import locks, sums
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import counters, devices
 
@@ -19,6 +20,10 @@ BUCKETS = {
     "stage_seconds": (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3600, math.inf),
 }
 _VIEWS = {"CC", "MLO", "ML", "LM", "LMO", "XCCL", "XCCM"}
+_THIS_DEVICE = (column == sa.bindparam(column.name) for column in devices.c)
+_DEVICE = sa.select(
+    sa.func.count().filter(*_THIS_DEVICE).label("known"), sa.func.count().label("total")
+).select_from(devices)
 
 Labels = tuple[str, ...]
 
@@ -43,19 +48,10 @@ class Tally:
         self.add(name, *labels, "sum", amount=value)
 
     def save(self, tx: Transaction) -> None:
-        if not self.amounts:
-            return
-        insert = tx.upsert(counters)
-        tx.run(
-            insert.on_conflict_do_update(
-                index_elements=["name", "labels"],
-                set_={"value": counters.c.value + insert.excluded.value},
-            ),
-            [
-                {"name": name, "labels": json.dumps(labels), "value": amount, "created_at": tx.now}
-                for (name, labels), amount in self.amounts.items()
-            ],
-        )
+        for (name, labels), amount in self.amounts.items():
+            sums.add(
+                tx, counters, (name, json.dumps(labels)), value=max(amount, 0)
+            )  # they never fall
 
 
 def family(
@@ -114,11 +110,14 @@ def device_labels(
 ) -> tuple[str, str]:
     """The first `room` pairs keep their names, so senders cannot grow the label sets."""
     site, device = site or "unknown", device or "unknown"
-    if tx.run(sa.select(devices).filter_by(site=site, device=device)).first() is None:
-        if tx.scalar(sa.select(sa.func.count()).select_from(devices)) >= room:
-            return "other", "other"
-        tx.run(sa.insert(devices), {"site": site, "device": device})
-    return site, device
+    pair = {"site": site, "device": device}
+    found = tx.run(_DEVICE, pair).one()
+    if not found.known and found.total < room:
+        tx.lock(locks.NEW_NAMES)
+        found = tx.run(_DEVICE, pair).one()  # another writer may have been quicker
+        if not found.known and found.total < room:
+            tx.run(sa.insert(devices), pair)
+    return (site, device) if found.known or found.total < room else ("other", "other")
 
 
 def view_label(view: str | None) -> str:

@@ -1,19 +1,19 @@
 """Transactions on SQLite or PostgreSQL.
 
-Writers take turns on both: on SQLite by its own lock, on PostgreSQL by an advisory one. A write
-lasts milliseconds, far less than scoring does. In return nothing can deadlock, a check followed
-by an insert cannot race, and rows become visible in the order of their numbers.
+`write` runs alone, so a check followed by an insert cannot race and nothing can deadlock. On
+PostgreSQL, `write_concurrently` lets the work on different studies run at the same time. The module
+`locks` has its rules.
 """
 
 import fcntl
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ from mammoqc_service.errors import Unavailable
 from mammoqc_service.settings import Settings
 
 RowType = TypeVar("RowType", bound=BaseModel)
+Item = TypeVar("Item")
 
 STEP = 200  # the most rows that bulk work changes in one transaction, which blocks other writers
 TRUSTED_TIME = "trusted_time"  # a row of `properties`
@@ -39,6 +40,8 @@ _ENGINE: dict[str, Any] = {"pool_size": 4, "max_overflow": 4, "hide_parameters":
 @dataclass
 class Transaction:
     connection: sa.Connection
+    take_lock: Callable[[str], None] | None = None  # only if others write at the same time
+    _deferred: list[tuple[Callable[..., None], object]] = field(default_factory=list)
 
     @property
     def now(self) -> datetime:
@@ -61,6 +64,30 @@ class Transaction:
 
     def forget_time(self) -> None:
         vars(self).pop("_times", None)
+
+    def lock(self, key: str) -> None:
+        """Take one more lock, until the transaction ends. See `locks` for the order."""
+        if self.take_lock:
+            self.take_lock(key)
+
+    def defer(self, save: Callable[["Transaction", Sequence[Item]], None], item: Item) -> None:
+        """Just before the commit, `save` is called once with all its items."""
+        self._deferred.append((save, item))
+
+    def save_deferred(self) -> None:
+        for save in dict.fromkeys(save for save, _ in self._deferred):
+            save(self, [item for its, item in self._deferred if its is save])
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """An error undoes the block, with what it has deferred."""
+        count = len(self._deferred)
+        try:
+            with self.connection.begin_nested():
+                yield
+        except BaseException:
+            del self._deferred[count:]
+            raise
 
     def run(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
         return self.connection.execute(statement, values)
@@ -94,13 +121,35 @@ class Database:
 
             self._server, self._engine = server, server.create_engine(url, **_ENGINE)
 
-    @contextmanager
-    def read(self, *, slow: bool = False) -> Iterator[Transaction]:
+    def read(self, *, slow: bool = False) -> AbstractContextManager[Transaction]:
         """PostgreSQL is taken for frozen if a statement takes too long, unless it is `slow`."""
+        return self._transaction(slow=slow)
+
+    def write(self, *, slow: bool = False) -> AbstractContextManager[Transaction]:
+        """Durable once the block has ended. After an error it may or may not have been written."""
+        return self._writing(None, slow=slow)
+
+    def write_concurrently(self, *keys: str) -> AbstractContextManager[Transaction]:
+        """As `write`, but beside other such transactions that have none of these `keys`."""
+        return self._writing(keys, slow=False)
+
+    @contextmanager
+    def _writing(self, keys: Collection[str] | None, *, slow: bool) -> Iterator[Transaction]:
+        locks = "" if self.file else self._server.write_locks(keys)
+        with self._turn if self.file else nullcontext(), self._transaction(locks, slow=slow) as tx:
+            if self.file:
+                tx.connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif keys is not None:
+                tx.take_lock = partial(self._server.take_lock, tx.connection)
+            yield tx
+            tx.save_deferred()
+
+    @contextmanager
+    def _transaction(self, locks: str = "", *, slow: bool) -> Iterator[Transaction]:
         try:
             with (
                 self._engine.begin() as connection,
-                nullcontext() if self.file else self._server.limited(connection, slow=slow),
+                nullcontext() if self.file else self._server.begun(connection, locks, slow=slow),
             ):
                 yield Transaction(connection)
         except (
@@ -112,16 +161,6 @@ class Database:
             cause = getattr(error, "orig", error)
             name = getattr(cause, "sqlite_errorname", type(cause).__name__)
             raise Unavailable("database", f"the database is unavailable ({name})") from error
-
-    @contextmanager
-    def write(self, *, slow: bool = False) -> Iterator[Transaction]:
-        """Durable once the block has ended. After an error it may or may not have been written."""
-        with self._turn if self.file else nullcontext(), self.read(slow=slow) as tx:
-            if self.file:
-                tx.connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                self._server.take_write_lock(tx.connection)
-            yield tx
 
     def starting(self) -> AbstractContextManager[object]:
         """Processes that put a new SQLite file into WAL mode at once fail instead of waiting."""

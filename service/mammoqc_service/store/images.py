@@ -34,6 +34,9 @@ _NAMESAKES = (
     .order_by((images.c.seq + 0).desc())  # the sum keeps the planner to the UID's index
     .limit(_MOST_WITH_ONE_UID)
 )
+_WAITING = sa.select(sa.exists().where(jobs.c.image == images.c.seq)).where(
+    images.c.sop_instance_uid.in_(sa.bindparam("uids", expanding=True))
+)
 
 
 class ImageResult(Result):
@@ -74,11 +77,22 @@ def update(tx: Transaction, seq: int, **columns: object) -> None:
     tx.run(sa.update(images).where(images.c.seq == seq), columns)
 
 
-def namesakes(tx: Transaction, image: ImageRow) -> list[ImageRow]:
-    """The other images with its SOP Instance UID, newest first."""
-    if image.sop_instance_uid is None:
+def with_uid(tx: Transaction, sop_instance_uid: str | None, other_than: int = 0) -> list[ImageRow]:
+    """Newest first, and without merged copies."""
+    if sop_instance_uid is None:
         return []
-    return tx.rows(ImageRow, _NAMESAKES, {"uid": image.sop_instance_uid, "seq": image.seq})
+    return tx.rows(ImageRow, _NAMESAKES, {"uid": sop_instance_uid, "seq": other_than})
+
+
+def namesakes(tx: Transaction, image: ImageRow) -> list[ImageRow]:
+    """The other images with its SOP Instance UID."""
+    return with_uid(tx, image.sop_instance_uid, image.seq)
+
+
+def any_copy_waits(tx: Transaction, members: Sequence[ImageRow]) -> bool:
+    """Whether an image that waits to be scored has the SOP Instance UID of one of these."""
+    uids = [member.sop_instance_uid for member in members if member.sop_instance_uid]
+    return any(tx.run(_WAITING, {"uids": uids}).scalars())
 
 
 def named(tx: Transaction, name: str) -> dict[int, str]:

@@ -10,7 +10,26 @@ from itertools import takewhile
 import sqlalchemy as sa
 
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.locks import ImageKeys
 from mammoqc_service.store.schema import images, jobs
+
+_FREE = sa.select(jobs).with_for_update(skip_locked=True)  # of those that no other writer changes
+_DUE = (
+    _FREE.add_columns((jobs.c.alone | jobs.c.lease.is_not(None)).label("suspect"))
+    .where(jobs.c.due_at <= sa.bindparam("now"))
+    .order_by(jobs.c.priority, jobs.c.image)
+    .limit(sa.bindparam("limit"))
+)
+_SEQS: sa.BindParameter[int] = sa.bindparam("seqs", expanding=True)
+_LEASE = (
+    sa.update(jobs)
+    .where(jobs.c.image.in_(_SEQS))
+    .values(attempts=jobs.c.attempts + sa.bindparam("more"))
+)
+_FILES = sa.select(*images.c["seq", "id", "spool_key", *ImageKeys._fields]).where(
+    images.c.seq.in_(_SEQS)
+)
+_CLOSE = sa.delete(jobs).filter_by(image=sa.bindparam("image"), lease=sa.bindparam("lease"))
 
 
 class Priority(IntEnum):
@@ -33,6 +52,7 @@ class Job:
     queued_at: datetime
     claimed_at: datetime
     priority: int
+    keys: ImageKeys
 
 
 def enqueue(tx: Transaction, image: int, priority: Priority) -> None:
@@ -72,48 +92,41 @@ def claim(tx: Transaction, limit: int, seconds: float, *, idle: bool) -> list[Jo
     The jobs of a crashed worker go one at a time to an `idle` worker. If that one crashes too,
     no other image is affected.
     """
-    suspect = (jobs.c.alone | jobs.c.lease.is_not(None)).label("suspect")
-    due = tx.run(
-        sa.select(jobs, suspect, images.c.id, images.c.spool_key)
-        .join(images)
-        .where(jobs.c.due_at <= tx.now)
-        .order_by(jobs.c.priority, jobs.c.image)
-        .limit(limit)
-    ).all()
+    due = tx.run(_DUE, {"now": tx.now, "limit": limit}).all()
     taken = list(takewhile(lambda row: not row.suspect, due)) or (due[:1] if idle else [])
     if not taken:
         return []
-    lease, alone = uuid.uuid4().hex, bool(taken[0].suspect)
+    first, seqs = taken[0], [row.image for row in taken]
+    lease, alone = uuid.uuid4().hex, bool(first.suspect)
     # A crash during a batch does not count against any one image in it.
-    attempts = sa.literal(1) if alone and not taken[0].alone else jobs.c.attempts + 1
-    claimed = tx.run(
-        sa.update(jobs)
-        .where(jobs.c.image.in_([row.image for row in taken]))
-        .values(lease=lease, attempts=attempts, alone=alone)
-        .values(due_at=tx.now + timedelta(seconds=seconds))
-        .returning(jobs.c.image, jobs.c.attempts)
-    )
-    counts = {row.image: row.attempts for row in claimed}
+    more = 1 - first.attempts if alone and not first.alone else 1
+    until = tx.now + timedelta(seconds=seconds)
+    tx.run(_LEASE, {"seqs": seqs, "more": more, "lease": lease, "alone": alone, "due_at": until})
+    # Only now that the jobs are locked: until then a new copy could replace the file.
+    files = {row.seq: row for row in tx.run(_FILES, {"seqs": seqs})}
     return [
         Job(
             row.image,
-            row.id,
-            row.spool_key,
+            file.id,
+            file.spool_key,
             lease,
-            counts[row.image],
+            row.attempts + more,
             alone,
             row.queued_at,
             tx.now,
             row.priority,
+            ImageKeys(file.study_instance_uid, file.sop_instance_uid, file.identity),
         )
         for row in taken
+        for file in [files[row.image]]
     ]
 
 
-def renew(tx: Transaction, held: Collection[Job], seconds: float) -> None:
-    if held:
+def renew(tx: Transaction, claimed: Collection[Job], seconds: float) -> None:
+    if claimed:
+        own = _FREE.with_only_columns(jobs.c.image).where(sa.or_(*map(_leased, claimed)))
         until = tx.now + timedelta(seconds=seconds)
-        tx.run(sa.update(jobs).where(sa.or_(*map(_leased, held))).values(due_at=until))
+        tx.run(sa.update(jobs).where(jobs.c.image.in_(own.correlate(None))).values(due_at=until))
 
 
 def release(tx: Transaction, job: Job, delay: float, *, tried: bool) -> None:
@@ -125,7 +138,7 @@ def release(tx: Transaction, job: Job, delay: float, *, tried: bool) -> None:
 
 def close(tx: Transaction, job: Job) -> bool:
     """False if the lease has passed to another worker, or the image was erased."""
-    return tx.run(sa.delete(jobs).where(_leased(job))).rowcount == 1
+    return tx.run(_CLOSE, {"image": job.image, "lease": job.lease}).rowcount == 1
 
 
 def _leased(job: Job) -> sa.ColumnElement[bool]:

@@ -1,6 +1,7 @@
 """Connections to PostgreSQL. They keep no state between transactions, which suits a pooler."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,6 +23,9 @@ _ANSWER_SECONDS = 40  # longer than the wait for a lock
 _SET_LIMIT = "set_config('{0}', coalesce(nullif(current_setting('{0}'), '0'), '{1}'), true)"
 _LOCK_LIMIT = _SET_LIMIT.format("lock_timeout", "30s")
 _IDLE_LIMIT = _SET_LIMIT.format("idle_in_transaction_session_timeout", "20s")  # for a frozen role
+_READ_ONLY = "current_setting('transaction_read_only')"
+_LOCK = "SELECT pg_advisory_xact_lock({})"
+_SHARED_LOCK = "SELECT pg_advisory_xact_lock_shared({})"
 _WRITE_LOCK = int.from_bytes(b"mammoqc")
 
 
@@ -47,25 +51,41 @@ def create_engine(url: sa.URL, **options: Any) -> sa.Engine:
 
 
 @contextmanager
-def limited(connection: sa.Connection, *, slow: bool) -> Iterator[None]:
-    """Set a transaction's time limits. A `slow` one, such as a migration, may take any time."""
+def begun(connection: sa.Connection, locks: str, *, slow: bool) -> Iterator[None]:
+    """Set a transaction's time limits and take a writer's `locks`, in one exchange.
+
+    A `slow` transaction, such as a migration, may take any time.
+    """
     driver = connection.connection.driver_connection
     assert isinstance(driver, _Connection)
     driver.answer_seconds = None if slow else _ANSWER_SECONDS
     try:
-        if not slow:
-            connection.exec_driver_sql(f"SELECT {_LOCK_LIMIT}, {_IDLE_LIMIT}")
+        if locks or not slow:
+            first = _READ_ONLY if slow else f"{_READ_ONLY}, {_LOCK_LIMIT}, {_IDLE_LIMIT}"
+            read_only = connection.exec_driver_sql(f"SELECT {first}; {locks}").scalar() == "on"
+            if read_only and locks:
+                connection.invalidate()  # after a failover, a new one may reach the new primary
+                raise Unavailable("database", "the database is read-only")
         yield
         connection.commit()  # within the same limit
     finally:
         driver.answer_seconds = _PING_SECONDS
 
 
-def take_write_lock(connection: sa.Connection) -> None:
-    query = f"SELECT current_setting('transaction_read_only'), pg_advisory_xact_lock({_WRITE_LOCK})"
-    if connection.exec_driver_sql(query).scalar() == "on":
-        connection.invalidate()  # after a failover, a new connection may reach the new primary
-        raise Unavailable("database", "the database is read-only")
+def write_locks(keys: Collection[str] | None) -> str:
+    """The statements that take them, always in one order. Without `keys`, the writer is alone."""
+    if keys is None:
+        return _LOCK.format(_WRITE_LOCK)
+    numbers = sorted(set(map(_lock_number, keys)))
+    return ";".join([_SHARED_LOCK.format(_WRITE_LOCK), *map(_LOCK.format, numbers)])
+
+
+def take_lock(connection: sa.Connection, key: str) -> None:
+    connection.exec_driver_sql(_LOCK.format(_lock_number(key)))
+
+
+def _lock_number(key: str) -> int:
+    return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=7).digest())
 
 
 def _connect(

@@ -13,7 +13,7 @@ from mammoqc_service.errors import Unavailable
 from mammoqc_service.settings import MB, Settings
 from mammoqc_service.spool import open_spool, put_marker
 from mammoqc_service.spool.folder import disk_errors
-from mammoqc_service.store import clock, properties
+from mammoqc_service.store import clock, locks, properties
 from mammoqc_service.store.counters import Labels, Tally
 from mammoqc_service.store.database import STEP, Database
 from mammoqc_service.store.migrations import migrate
@@ -63,7 +63,7 @@ class Storage:
             if not keys:
                 return
             self.delete_files(keys)
-            with self.database.write() as tx:
+            with self.database.write_concurrently(locks.GARBAGE) as tx:
                 tx.run(sa.delete(garbage).where(garbage.c.spool_key.in_(keys)))
 
     def delete_files(self, keys: Iterable[str]) -> None:
@@ -86,7 +86,7 @@ class Storage:
         if not tally.amounts:
             return
         try:
-            with self.database.write() as tx:
+            with self.database.write_concurrently() as tx:
                 tally.save(tx)
         except Unavailable:
             with self._counting:

@@ -36,6 +36,12 @@ def quiet(tx: Transaction, cutoff: datetime, limit: int) -> list[StudyRow]:
     return tx.rows(StudyRow, query.order_by(studies.c.quiet_since).limit(limit))
 
 
+def still_quiet(tx: Transaction, found: Collection[StudyRow], cutoff: datetime) -> list[StudyRow]:
+    query = sa.select(studies).where(studies.c.seq.in_([study.seq for study in found]))
+    rows = tx.rows(StudyRow, query.order_by(studies.c.quiet_since))
+    return [row for row in rows if row.quiet_since and row.quiet_since <= cutoff]
+
+
 def count_open(tx: Transaction) -> int:
     return int(tx.scalar(sa.select(sa.func.count()).where(studies.c.quiet_since.is_not(None))))
 
@@ -68,7 +74,8 @@ def close_revised(tx: Transaction, study: StudyRow, digest: str) -> int:
 def delete_if_empty(tx: Transaction, uids: Collection[str]) -> list[int]:
     """Delete those of these studies that have no image. Returns the numbers of the others."""
     named = studies.c.study_instance_uid.in_(uids)
-    has_images = sa.exists().where(images.c.study_instance_uid == studies.c.study_instance_uid)
+    own = images.c.study_instance_uid == studies.c.study_instance_uid
+    has_images = sa.exists().where(own, images.c.same_as.is_(None))
     tx.run(sa.delete(studies).where(named, ~has_images))
     return list(tx.run(sa.select(studies.c.seq).where(named)).scalars())
 

@@ -197,6 +197,59 @@ def test_a_study_waits_for_the_corrections_of_its_other_images(open_bench, later
     assert patients(archive) == [(*RIGHT.values(),)]
 
 
+@on_both_databases
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless])
+def test_images_that_move_to_another_study_are_reported_only_there(open_bench, syntax):
+    archive = Archive()
+    bench = open_bench(pacs=archive.address, pacs_objects="report", study_quiet_seconds=0)
+    send(bench, *(sent := [bench.image(view) for view in ("LCC", "RCC")]))
+    ids, wrong_study = [image.id for image in bench.summary().images], bench.study
+    bench.deliver()
+    for ds in sent:
+        bench.submit(copy_of(ds, syntax, StudyInstanceUID="2.25.7", **RIGHT), Priority.BULK)
+    with archive:
+        bench.end_backoff()
+        bench.deliver()  # the PACS is back before the copies have been decoded
+        work(bench)
+        bench.deliver()
+    assert patients(archive) == [(*RIGHT.values(),)]
+    assert (bench.summary(), archive.received()[0].StudyInstanceUID) == (None, "2.25.7")
+    bench.study = "2.25.7"
+    assert [(i.id, i.revision, i.conflicts_with) for i in bench.summary().images] == [
+        (id, 2, []) for id in ids
+    ]
+
+    send(bench, sent[0])  # the correction is undone for one image
+    assert only_image(bench).id == ids[1]
+    bench.study = wrong_study
+    assert (only_image(bench).id, only_image(bench).revision) == (ids[0], 3)
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+@pytest.mark.parametrize("length", [None, -1], ids=["whole", "cut"])
+def test_the_study_that_came_last_stands_whichever_is_scored_first(
+    open_bench, archive, order, length
+):
+    bench = open_bench(pacs=archive.address, pacs_objects="report", pacs_send="all")
+    bench.submit(to_bytes(ds := bench.image())[:length])
+    bench.submit(to_bytes(copy_of(ds, StudyInstanceUID="2.25.7", **RIGHT))[:length])
+    work(bench, order)
+    bench.deliver()
+    assert (bench.summary(), patients(archive)) == (None, [(*RIGHT.values(),)])
+
+
+def test_neither_another_image_nor_an_upload_takes_an_image_out_of_its_study(open_bench, archive):
+    bench = open_bench(pacs=archive.address, pacs_objects="report")
+    send(bench, ds := bench.image(PatientID="1"))
+    bench.close()
+    other = phantom(1, shape=(320, 256)).tobytes()
+    send(bench, copy_of(ds, StudyInstanceUID="2.25.7", PixelData=other, **RIGHT))
+    send(bench, copy_of(ds, StudyInstanceUID="2.25.8", PatientID="ANON"), route="rest")
+    bench.deliver()
+    assert sorted(report.PatientID for report in archive.received()) == ["1", "2"]
+    assert [(i.revision, len(i.conflicts_with)) for i in bench.summary().images] == [(1, 2)]
+
+
 def test_a_corrected_side_is_reported_anew(open_bench, archive):
     bench = open_bench(pacs=archive.address, pacs_objects="report")
     ds = bench.image("LCC")
@@ -309,8 +362,10 @@ def test_a_clock_that_comes_back_amid_closing_completes_no_study_that_waits(
     later(seconds=0)
     send(bench, wrong := bench.image())
     bench.submit(copy_of(wrong, uid.RLELossless, **RIGHT))
-    write = bench.database.write
-    monkeypatch.setattr(bench.database, "write", lambda: later(seconds=100) or write())
+    write = bench.database.write_concurrently
+    monkeypatch.setattr(
+        bench.database, "write_concurrently", lambda *keys: later(seconds=100) or write(*keys)
+    )
     later(days=3650)
     bench.close()
     assert bench.rows() == []

@@ -202,7 +202,7 @@ def test_another_process_takes_over_only_when_the_lease_has_ended(open_bench, ho
 
     bench.add()
     with bench.database.write() as tx:
-        assert destinations.hold(tx, "webhook", "of a process that then dies", 50)
+        assert destinations.take_lease(tx, "webhook", "of a process that then dies", 50)
     bench.end_backoff()
     bench.deliver()
     assert len(hook.requests) == 1
@@ -215,11 +215,11 @@ def test_a_delivery_is_not_repeated_when_the_database_fails_just_after(open_benc
     bench = open_bench(webhooks=hook.url, webhook_events="image")
     bench.add()
 
-    def fail_once():
-        del bench.database.write
+    def fail_once(*_):
+        del bench.database.write_concurrently
         raise Unavailable("database", "away")
 
-    hook.answer = lambda _: setattr(bench.database, "write", fail_once) or 200
+    hook.answer = lambda _: setattr(bench.database, "write_concurrently", fail_once) or 200
     bench.deliver()
     assert (states(bench), len(hook.requests)) == ([("image", "delivered")], 1)
 

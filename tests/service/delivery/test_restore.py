@@ -7,12 +7,14 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
+from fastapi import HTTPException
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service import maintenance
 from mammoqc_service.delivery import administration
 from mammoqc_service.pipeline import erasures, upkeep
 from mammoqc_service.pipeline.readiness import advisory_checks
+from mammoqc_service.rest import deliveries
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import clock, images, migrations, schema
 from mammoqc_service.store.audit import Actor
@@ -86,7 +88,7 @@ def test_a_restore_repeats_the_erasures_before_anything_is_delivered(
 
 
 @on_both_databases
-def test_deliveries_are_held_until_a_person_has_caught_up(
+def test_deliveries_are_paused_until_a_person_has_caught_up(
     bench, backup, open_bench, archive, capsys
 ):
     lose_database(bench)
@@ -97,7 +99,7 @@ def test_deliveries_are_held_until_a_person_has_caught_up(
     upkeep.keep_time(restored.storage, clock.Ticker())
     restored.deliver()
     assert archive.received() == []
-    with pytest.raises(MammoqcError, match="held after a restore"):
+    with pytest.raises(MammoqcError, match="paused after a restore"):
         advisory_checks(restored.storage)["deliveries"]()
 
     erase(restored, ERASED)
@@ -217,3 +219,14 @@ def test_the_commands_work_through_pipes_as_in_a_container(site):
     done = service.run("restore", "-", "--replace", input=saved, text=False)
     assert b"erased 1 again" in done.stdout, done.stderr
     assert service.start().results() == [kept]
+
+
+def test_retrying_one_delivery_does_not_end_the_pause(bench, backup, open_bench, archive):
+    bench.database.close()
+    maintenance.restore(bench.storage.settings, backup, replace=True)
+    restored = open_bench(pacs=archive.address)
+    with pytest.raises(HTTPException, match=r"409.*paused after a restore"):
+        deliveries.retry_delivery(restored, Actor("token:admin"), restored.rows()[0].seq)
+    restored.deliver()
+    assert archive.received() == []
+    assert delivered_studies(restored, archive) == {KEPT}

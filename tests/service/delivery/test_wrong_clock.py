@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from mammoqc.errors import MammoqcError
+from mammoqc_service.delivery.tables import outbox_patients
 from mammoqc_service.pipeline import upkeep
 from mammoqc_service.review.ledger import EPOCH
 from mammoqc_service.review.tables import daily_counts
@@ -139,6 +140,46 @@ def test_a_clock_that_goes_back_stalls_nothing_and_ages_nothing(
     machine.run(bench, hours=2)
     assert counts(bench) == before
     clock.check(bench.database)
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [[0, 50, 50], [0, 3e8, 3e8], [0, 3e8, 0], [3e8, 0, 0], [-3600, 0, 0], [0, "restart", 0]],
+    ids=str,
+)
+def test_no_jump_of_the_clock_ends_the_quiet_time_between_two_corrections(
+    open_bench, machine, errors
+):
+    """The clock is wrong by so many seconds at the first correction, and 20 and 40 seconds on."""
+    bench = open_bench(pacs="PACS@127.0.0.1:1", pacs_objects=["report"], study_quiet_seconds=60)
+    sent, watch = [bench.add(view=view) for view in ("LCC", "RCC")], clock.Watch()
+
+    def wait(seconds):
+        for _ in range(seconds // 5):
+            bench.close(watch)
+            machine.run(bench, seconds=5)
+
+    def correct(ds):
+        ds.PatientName = "Right^Rita"
+        bench.submit(ds)
+        bench.score(FAULTY)
+
+    wait(70)
+    assert len(bench.rows()) == 1
+    machine.error = timedelta(seconds=errors[0])
+    wait(5)
+    correct(sent[0])
+    for error in errors[1:]:
+        if error == "restart":
+            machine.stop_for(hours=5)
+            watch = clock.Watch()
+        else:
+            machine.error = timedelta(seconds=error)
+        wait(20)
+    assert bench.rows() == []
+    correct(sent[1])
+    wait(130)
+    assert [row.patient["PatientName"] for row in bench.rows(outbox_patients)] == ["Right^Rita"]
 
 
 def test_a_clock_that_stays_an_hour_back_is_followed_after_two(open_bench, machine):
