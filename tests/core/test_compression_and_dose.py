@@ -131,6 +131,20 @@ def test_a_2d_image_and_a_sweep_are_two_exposures_even_at_one_dose():
     assert dose_by_breast(combined) == {"L": 3.0}
 
 
+@pytest.mark.parametrize("times", [[None] * 60, [f"00:{second:02}" for second in range(60)]])
+def test_a_sweep_that_is_stored_slice_by_slice_counts_once(times):
+    slices = [taken("tomosynthesis", 2.0, at=at) for at in times]
+    assert dose_by_breast(slices) == {"L": 2.0}
+    repeated = [taken("tomosynthesis", 2.0, at=at) for at in ("00:00", "03:00", "03:01")]
+    assert dose_by_breast(slices + repeated) == {"L": 4.0}
+
+
+def test_single_projections_add_up_unless_their_sweep_is_there():
+    projections = [taken("projections", 0.1, at="00:00") for _ in range(15)]
+    assert dose_by_breast(projections) == {"L": 1.5}
+    assert dose_by_breast([*projections, taken("tomosynthesis", 1.52)]) == {"L": 1.52}
+
+
 @given(st.permutations(STUDY))
 def test_each_exposure_counts_once(results):
     assert dose_by_breast(results) == {"L": 5.0, "R": 1.5}

@@ -65,8 +65,11 @@ def acquisition_of(ds: Dataset, *, synthetic: bool) -> Acquisition | None:
     """None if the header says nothing of it."""
     sweeps = items(ds, "XRay3DAcquisitionSequence")
     places = [ds, *sweeps, holder(ds, "XRayFilterSequence")]
+    kind, frames = _kind(ds, synthetic), items(ds, "PerFrameFunctionalGroupsSequence")
+    # Only projections are exposures. Each slice of a volume repeats the values of its sweep.
+    levels = _levels(ds, sweeps, frames if kind == "projections" else frames[:1])
     facts = {
-        **{name: _value(quantity, ds, sweeps) for name, quantity in _QUANTITIES.items()},
+        **{name: _value(quantity, levels) for name, quantity in _QUANTITIES.items()},
         "acquired_at": _acquired_at(ds, sweeps),
         "operator": _operator(ds),
         "anode": _first_text(places, "AnodeTargetMaterial"),
@@ -75,18 +78,21 @@ def acquisition_of(ds: Dataset, *, synthetic: bool) -> Acquisition | None:
     }
     if all(value is None for value in facts.values()):
         return None
-    return Acquisition.model_validate({"kind": _kind(ds, synthetic), **facts})
+    return Acquisition.model_validate({"kind": kind, **facts})
 
 
-def _value(quantity: _Quantity, ds: Dataset, sweeps: list[Dataset]) -> float | None:
-    """The value of the whole object, or else that of its parts together."""
+def _levels(ds: Dataset, sweeps: list[Dataset], frames: list[Dataset]) -> list[list[Dataset]]:
+    """The whole object, and then its parts in each way that it can be divided."""
     projections = [p for sweep in sweeps for p in items(sweep, "PerProjectionAcquisitionSequence")]
-    frames = items(ds, "PerFrameFunctionalGroupsSequence")
     shared = items(ds, "SharedFunctionalGroupsSequence")[:1]
-    levels = [[ds], sweeps, projections] + [
+    return [[ds], sweeps, projections] + [
         [item for frame in frames for item in _macro(macro, frame, *shared)]
         for macro in _FRAME_MACROS
     ]
+
+
+def _value(quantity: _Quantity, levels: list[list[Dataset]]) -> float | None:
+    """The value of the whole object, or else that of its parts together."""
     for parts in filter(None, levels):
         values = [value for part in parts if (value := quantity.stated_in(part)) is not None]
         if len(values) == len(parts):  # the sum of only some parts would be wrong

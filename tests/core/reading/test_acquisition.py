@@ -146,6 +146,15 @@ def test_projections_add_up_over_their_frames(acquired):
     assert projections([item(**dose), item()]).dose_mgy is None
 
 
+def test_the_slices_of_a_volume_do_not_add_up(acquired):
+    found = acquired(
+        SOPClassUID=uid.BreastTomosynthesisImageStorage,
+        PerFrameFunctionalGroupsSequence=[item() for _ in range(20)],
+        SharedFunctionalGroupsSequence=[item(XRayAcquisitionDoseSequence=[item(OrganDose=0.02)])],
+    )
+    assert found.dose_mgy == 2
+
+
 def person(value, meaning=""):
     return [item(PersonIdentificationCodeSequence=[code(value, meaning)])]
 
