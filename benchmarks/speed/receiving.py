@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from mammoqc_service.listener import Listener
 from mammoqc_service.pipeline.intake import Intake
@@ -29,8 +28,7 @@ def measure(files: Files, folder: Path) -> list[dict[str, object]]:
     receivers = {
         "storescp": _storescp,
         "storescp +B, which does not parse": partial(_storescp, "+B"),
-        "mammoqc": _unsynced,
-        "mammoqc, with fsync": _listener,
+        "mammoqc, which also syncs the file": _listener,
     }
     rounds = [
         {name: _time(receiver, images, folder) for name, receiver in receivers.items()}
@@ -80,10 +78,3 @@ def _listener(folder: Path) -> Iterator[int]:
     finally:
         listener.close()
         storage.database.close()
-
-
-@contextmanager
-def _unsynced(folder: Path) -> Iterator[int]:
-    """As storescp, it leaves the file in the page cache. The database still syncs."""
-    with patch("os.fsync"), _listener(folder) as port:
-        yield port

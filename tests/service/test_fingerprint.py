@@ -1,5 +1,8 @@
+import hashlib
 import subprocess
 from copy import deepcopy
+from io import BytesIO
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,7 +13,10 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
+from mammoqc_service.pipeline import arriving
 from mammoqc_service.pipeline.fingerprint import fingerprint
+from mammoqc_service.store import schema
+from testkit.bench import Bench
 from testkit.images import dataset, save
 from testkit.senders import dcmtk_program, image, to_bytes
 
@@ -74,3 +80,29 @@ def test_the_identity_is_the_one_that_existing_databases_hold(identity):
     pixels = np.arange(128 * 128).reshape(128, 128).astype(np.uint8)
     ds = dataset(pixels, SOPInstanceUID="1.2.3", StudyInstanceUID="1.2")
     assert identity(ds) == "94d76f8916181f545cd0a2d1553acf5cd2d1c49f8d1badda63a98380934a2002"
+
+
+@given(chunk=st.integers(500, 30_000), head=st.integers(2000, 40_000), cut=st.integers(0, 9000))
+def test_the_digest_of_arriving_pixels_is_that_of_the_stored_ones(chunk, head, cut):
+    ds = deepcopy(PLAIN)
+    ds.DataSetTrailingPadding = bytes(range(100)) * 50
+    content, hashed = to_bytes(ds)[: -cut or None], arriving.PixelHash()
+    with patch.object(arriving, "_HEAD_BYTES", head):
+        for start in range(0, len(content), chunk):
+            hashed.add(content[start : start + chunk])
+    pixels = Container(BytesIO(content)).pixels
+    stored = content[pixels.offset :][: pixels.length]
+    assert hashed.digest_of(pixels) == hashlib.sha256(stored).hexdigest()
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("form", ["plain", "compressed", "long header"])
+def test_a_large_file_has_the_identity_that_it_has_on_the_disk(open_intake, identity, form):
+    ds = dataset(np.random.default_rng(0).integers(0, 4096, (1200, 1000), np.uint16))
+    if form == "compressed":
+        ds.compress(uid.RLELossless)
+    if form == "long header":
+        ds.add_new(0x00091010, "OB", bytes(1 << 20))
+    bench = Bench(open_intake())
+    bench.submit(ds)
+    assert [row.identity for row in bench.rows(schema.images)] == [identity(ds)]

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import MutableSequence
+from functools import cache
 
 from pydicom import Dataset, Sequence
 from pydicom.dataelem import RawDataElement
+from pydicom.tag import BaseTag, Tag
 
 from mammoqc.reading import limits
 
@@ -49,7 +51,7 @@ def number(ds: Dataset, keyword: str, default: float) -> float:
 
 
 def items(ds: Dataset, keyword: str) -> list[Dataset]:
-    element = ds.get_item(keyword)
+    element = ds.get_item(_tag(keyword))
     return list(element.value) if element and isinstance(element.value, Sequence) else []
 
 
@@ -62,10 +64,11 @@ def holder(ds: Dataset, macro: str) -> Dataset:
 
 def _values(ds: Dataset, keyword: str) -> list[object]:
     try:
-        element = ds.get_item(keyword)
+        if (element := ds.get_item(tag := _tag(keyword))) is None:
+            return []
         if isinstance(element, RawDataElement) and len(element.value or b"") > _LONGEST_BYTES:
             return []
-        value = ds.get(keyword)
+        value = ds[tag].value
     except Exception:  # pydicom raises many kinds on a malformed value
         return []
     if value is None or isinstance(value, Sequence):
@@ -73,6 +76,14 @@ def _values(ds: Dataset, keyword: str) -> list[object]:
     return list(value) if isinstance(value, MutableSequence) else [value]
 
 
+@cache
+def _tag(keyword: str) -> BaseTag:
+    """pydicom raises and catches an exception each time that it is given a keyword."""
+    return Tag(keyword)
+
+
 def _printable(value: object) -> str:
     raw = value.decode("latin-1") if isinstance(value, bytes) else str(value)
-    return " ".join("".join(c if c.isprintable() else " " for c in raw).split())
+    if not raw.isprintable():
+        raw = "".join(c if c.isprintable() else " " for c in raw)
+    return " ".join(raw.split())

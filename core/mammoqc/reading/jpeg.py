@@ -21,7 +21,7 @@ def decode(data: bytes, layout: Layout) -> tuple[Stored, bool]:
     if size != [layout.rows, layout.columns, layout.samples]:
         raise wrong_size()
     if marker == _LS:
-        if _END not in data:
+        if data.rfind(_END) < 0:
             raise cut_short()
         stored = imagecodecs.jpegls_decode(data)
         return stored if stored.shape == layout.shape else np.moveaxis(stored, 0, -1), False
@@ -40,7 +40,7 @@ def decode(data: bytes, layout: Layout) -> tuple[Stored, bool]:
 def decode_complete(data: bytes, precision: int, decoder: Callable[[bytes], Stored]) -> Stored:
     """Decode, and refuse a stream that ends early, which libjpeg fills with mid-grey in silence."""
     end = data.rfind(_END)
-    closed = end > data.rfind(b"\xff\xda")  # after the last scan's start
+    closed = end >= 0 and data.find(b"\xff\xda", end) < 0  # after the last scan's start
     body = data[:end] if closed else data.rstrip(b"\xff")
     stored = decoder(data if closed else body + _END)
     # Only a stream that ran out of data decodes differently once given some more.

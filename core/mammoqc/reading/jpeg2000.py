@@ -58,11 +58,12 @@ def _reduced(data: bytes, stream: _Stream, layout: Layout, levels: int) -> Store
         image._size = (-(-stream.columns >> levels), -(-stream.rows >> levels))
         arguments = ("j2k", levels, 0, -1, len(data))
         image.tile = [image.tile[0]._replace(extents=(0, 0, *image.size), args=arguments)]
-        values = np.asarray(image).astype(np.int32)
-    values >>= 16 - stream.precision  # Pillow scales to 16 bits, and makes signed unsigned
-    values -= 1 << (stream.precision - 1) if stream.signed else 0
+        values = np.asarray(image) >> 16 - stream.precision  # Pillow scales to 16 bits
+    zero = 1 << (stream.precision - 1) if stream.signed else 0  # and makes signed unsigned
     # The wavelet overshoots at edges, and a value past the stored bits would wrap around.
-    return values.clip(layout.lowest, layout.highest).astype(np.uint16)
+    values.clip(zero + layout.lowest, zero + layout.highest, out=values)
+    values -= np.uint16(zero)
+    return np.asarray(values, np.uint16)
 
 
 def _inspect(data: bytes) -> _Stream:

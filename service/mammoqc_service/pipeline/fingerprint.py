@@ -6,7 +6,7 @@ The digests are stored. Changing how they are made would have every old image co
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -17,7 +17,7 @@ from pydicom.dataelem import RawDataElement
 
 from mammoqc.mammogram import Header, Unjudged
 from mammoqc.reading import attributes, limits
-from mammoqc.reading.container import UNDEFINED_LENGTH, Container
+from mammoqc.reading.container import UNDEFINED_LENGTH, Container, PixelElement
 
 _LAYOUT = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "PhotometricInterpretation")
 _FILE_META = b"DICM\2\0\0\0UL\4\0"
@@ -57,7 +57,12 @@ class Fingerprint:
     transfer_syntax: str | None
 
 
-def fingerprint(file: BinaryIO, dicom: Container, read: Header | Unjudged) -> Fingerprint:
+def fingerprint(
+    file: BinaryIO,
+    dicom: Container,
+    read: Header | Unjudged,
+    known_digest: Callable[[PixelElement], str | None] = lambda _: None,
+) -> Fingerprint:
     """`dicom` is the file parsed, and `read` is what `read_header` gave."""
     values = _digest(_values(dicom.dataset))  # first, since reading a value decodes it for good
     header = read.header if isinstance(read, Unjudged) else read
@@ -68,7 +73,8 @@ def fingerprint(file: BinaryIO, dicom: Container, read: Header | Unjudged) -> Fi
         header_digest = _digest(_bytes(file, dicom.pixels.offset - start))
         file.seek(dicom.pixels.offset)
         layout = [attributes.text(dicom.dataset, name) for name in _LAYOUT]
-        content = [*layout, _digest(_pixel_data(file, dicom.pixels.length))]
+        pixels = known_digest(dicom.pixels) or _digest(_pixel_data(file, dicom.pixels.length))
+        content = [*layout, pixels]
     elif skipped and header.sop_instance_uid:
         content = []  # a report or the like, of which only the header's facts are kept
     else:

@@ -19,12 +19,13 @@ from mammoqc.reading.container import Container
 from mammoqc.result import Result
 from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.pipeline import copies, details, orphans, recording
+from mammoqc_service.pipeline.arriving import PixelHash, begin_writing_out
 from mammoqc_service.pipeline.fingerprint import Fingerprint, fingerprint
 from mammoqc_service.pipeline.recording import ScoredImage
 from mammoqc_service.room import arrivals
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
-from mammoqc_service.spool.folder import disk_errors
+from mammoqc_service.spool.folder import FolderSpool, disk_errors
 from mammoqc_service.store import audit, clock, jobs, locks, workers
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.counters import Tally
@@ -36,6 +37,7 @@ from mammoqc_service.store.storage import Storage
 
 Route = Literal["dicom", "dicomweb", "rest"]
 _SPACE_CHECK_BYTES = 32 * MB
+_WRITE_OUT_BYTES = 2 * MB
 _ORIGINAL = sa.select(sa.func.coalesce(images.c.same_as, images.c.seq)).where(
     images.c.identity == sa.bindparam("identity")
 )
@@ -61,6 +63,7 @@ class Incoming:
         with disk_errors():
             descriptor, name = tempfile.mkstemp(dir=storage.spool.incoming)
         self._file, self.path = os.fdopen(descriptor, "wb"), Path(name)
+        self.pixel_hash = PixelHash()
 
     def write(self, data: bytes) -> None:
         before, self.size = self.size, self.size + len(data)
@@ -70,6 +73,10 @@ class Incoming:
             self._storage.check_space()
         with disk_errors():
             self._file.write(data)
+        self.pixel_hash.add(data)
+        stays_on_this_disk = isinstance(self._storage.spool, FolderSpool)
+        if stays_on_this_disk and before // _WRITE_OUT_BYTES != self.size // _WRITE_OUT_BYTES:
+            begin_writing_out(self._file.fileno())
 
     def complete(self) -> Path:
         with disk_errors():
@@ -107,7 +114,7 @@ class Intake:
                 raise Unavailable("spool", "the file cannot be read back from the disk")
             with path.open("rb") as stream:
                 dicom = Container(stream)
-                prints = fingerprint(stream, dicom, read)
+                prints = fingerprint(stream, dicom, read, incoming.pixel_hash.digest_of)
             noted = details.note(
                 read, dicom.dataset, origin.route, origin.priority, self._settings, today
             )

@@ -29,6 +29,8 @@ _LEASE = (
 _FILES = sa.select(*images.c["seq", "id", "spool_key", *ImageKeys._fields]).where(
     images.c.seq.in_(_SEQS)
 )
+_ANY_DUE = sa.select(jobs.c.image).where(jobs.c.due_at <= sa.bindparam("now")).limit(1)
+_AHEAD = sa.select(sa.func.count()).where(jobs.c.priority <= sa.bindparam("priority"))
 _CLOSE = sa.delete(jobs).filter_by(image=sa.bindparam("image"), lease=sa.bindparam("lease"))
 
 
@@ -78,12 +80,11 @@ def cancel(tx: Transaction, image: int) -> None:
 
 def backlog(tx: Transaction, priority: Priority) -> int:
     """The jobs that count against this priority. A backfill cannot block live images."""
-    ahead = jobs.c.priority <= max(priority, Priority.LIVE)
-    return int(tx.scalar(sa.select(sa.func.count()).where(ahead)))
+    return int(tx.run(_AHEAD, {"priority": max(priority, Priority.LIVE)}).scalar_one())
 
 
 def any_due(tx: Transaction) -> bool:
-    return tx.scalar(sa.select(jobs.c.image).where(jobs.c.due_at <= tx.now).limit(1)) is not None
+    return tx.run(_ANY_DUE, {"now": tx.now}).first() is not None
 
 
 def claim(tx: Transaction, limit: int, seconds: float, *, idle: bool) -> list[Job]:

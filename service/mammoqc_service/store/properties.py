@@ -5,9 +5,11 @@ import sqlalchemy as sa
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import properties
 
+_VALUE = sa.select(properties.c.value).filter_by(name=sa.bindparam("name"))
+
 
 def get(tx: Transaction, name: str) -> str | None:
-    value: str | None = tx.scalar(sa.select(properties.c.value).filter_by(name=name))
+    value: str | None = tx.run(_VALUE, {"name": name}).scalar()
     return value
 
 
