@@ -46,7 +46,9 @@ def pull(
     timeout: Annotated[
         float, Option(min=0.1, max=86400, help="Seconds that the PACS may be silent.")
     ] = 300,
-    patience: Annotated[float, Option(min=0, help="Seconds to wait out an outage.")] = 900,
+    outage_seconds: Annotated[
+        float, Option("--patience", min=0, help="Seconds to wait out an outage.")
+    ] = 900,
     state: Annotated[
         Path | None,
         Option(file_okay=False, help="Progress, with --service.", show_default="mammoqc-pull"),
@@ -93,7 +95,7 @@ def pull(
         rate=rate,
         hours=_parsed(Hours.parse, hours, "--hours") if hours else None,
         timeout=timeout,
-        patience=patience,
+        outage_seconds=outage_seconds,
         min_free_mb=min_free_mb,
         tls_ca=tls_ca,
         tls_cert=tls_cert,

@@ -45,7 +45,7 @@ class Plan:
     rate: float
     hours: Hours | None
     timeout: float
-    patience: float
+    outage_seconds: float
     min_free_mb: int
     tls_ca: Path | None
     tls_cert: Path | None
@@ -86,7 +86,7 @@ class Backfill:
             state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         arrivals = Arrivals(state / "arriving", plan.timeout)
         tls = self._client_tls(plan.tls_ca) if plan.tls_ca else None
-        retries, move = RetryPolicy(plan.patience), bool(plan.move_port)
+        retries, move = RetryPolicy(plan.outage_seconds), bool(plan.move_port)
         pacs = Pacs(plan.pacs, plan.title, arrivals, retries, move=move, tls=tls)
         stack.callback(pacs.abort)
         pace, finder = Pace(plan.rate, plan.hours, pacs.release), StudyFinder(pacs, plan.modalities)
@@ -129,7 +129,7 @@ class Backfill:
     def _destination(self) -> Destination | None:
         plan = self._plan
         if plan.service:
-            tls, retries = self._client_tls(None), RetryPolicy(plan.patience)
+            tls, retries = self._client_tls(None), RetryPolicy(plan.outage_seconds)
             return Service(plan.service, plan.token, tls, plan.timeout, retries)
         return Folder(plan.out) if plan.out else None
 
