@@ -6,12 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.pipeline import restoring
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import backup, clock, migrations
+from mammoqc_service.store import backup, clock, migrations, scratch, spool_users
 from mammoqc_service.store.database import Database
 from mammoqc_service.store.storage import Storage
 
@@ -25,7 +24,9 @@ def migrate(settings: Settings) -> None:
 
 def adopt_spool(settings: Settings) -> None:
     with _existing_database(settings):
-        Storage(settings, adopt_spool=True).database.close()
+        storage = Storage(settings, adopt_spool=True)
+        with closing(storage.database):
+            spool_users.forget_copies(storage)
 
 
 def trust_clock(settings: Settings) -> None:
@@ -43,8 +44,8 @@ def back_up(settings: Settings, file: Path) -> None:
         if file == STREAM:
             settings.data_dir.mkdir(parents=True, exist_ok=True)
         beside = settings.data_dir if file == STREAM else file.parent
-        with TemporaryDirectory(prefix="backup-", dir=beside) as folder:
-            backup.write(database, written := Path(folder, "backup.db"))
+        with scratch.folder_in(beside) as folder:
+            backup.write(database, written := folder / "backup.db")
             if file == STREAM:
                 with written.open("rb") as stream:
                     shutil.copyfileobj(stream, sys.stdout.buffer)
@@ -62,6 +63,8 @@ def restore(settings: Settings, file: Path, *, replace: bool) -> None:
     print(f"- Have the PACS send all that it has received or corrected since {since}.")
     if not restored.erasures_known:
         print("- Repeat the erasures made since the backup. Their record was lost with the spool.")
+    if restored.spool_used_by_a_copy:
+        print("- Run `mammoqc adopt-spool`, unless the original database still uses this spool.")
     print("- POST /v1/deliveries/retry")
 
 

@@ -1,15 +1,18 @@
 """Files that must go: on a full disk, without a row, and left by a killed process."""
 
 import os
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
 import pytest
 
+from mammoqc_service import maintenance
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.pipeline import erasures, orphans, upkeep
-from mammoqc_service.settings import MB
-from mammoqc_service.store import schema
+from mammoqc_service.settings import MB, Settings
+from mammoqc_service.store import schema, spool_users
 from mammoqc_service.store.audit import Actor
 from testkit.bench import FAILED, Bench
 
@@ -97,7 +100,7 @@ def test_an_image_whose_file_is_swept_before_its_row_is_refused(open_intake, mon
 
     def put_and_sweep(key, path):
         put(key, path)
-        orphans.sweep(bench.storage)
+        orphans.sweep(bench.storage, erasing=True)
 
     with monkeypatch.context() as patch:
         patch.setattr(bench.storage.spool, "put", put_and_sweep)
@@ -143,6 +146,77 @@ def test_an_installation_that_runs_keeps_its_files_however_long_ago_they_came(
     orphans.sweep(idle.storage)
     orphans.sweep(busy.storage)
     assert waiting.exists()
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("the_copy_takes_over", ["when told", "after a week"])
+def test_a_copy_of_the_database_leaves_the_live_files_alone(
+    open_intake, tmp_path, the_copy_takes_over
+):
+    shared, url = {"spool": str(tmp_path / "shared")}, f"sqlite:///{tmp_path}/trial.db"
+    live = Bench(open_intake(**shared))
+    spool_users.sign(live.storage)
+    maintenance.back_up(live.storage.settings, tmp_path / "backup.db")
+    live.submit(live.image())
+    [(key, _)] = live.spooled()
+    settings = Settings(data_dir=tmp_path / "trial", database_url=url, **shared)
+    maintenance.restore(settings, tmp_path / "backup.db", replace=False)
+    trial = Bench(open_intake(**shared, database_url=url))
+    orphans.sweep(trial.storage)  # before the live one has signed again
+    assert len(live.spooled()) == 1
+
+    waiting = plant(live, key, 1)
+    for _ in range(40):
+        spool_users.sign(live.storage)
+    assert spool_users.last_use_by_a_copy(live.storage) is None
+    orphans.sweep(trial.storage, erasing=True)
+    assert waiting.exists()
+
+    if the_copy_takes_over == "when told":
+        maintenance.adopt_spool(settings)
+    else:
+        [signature] = waiting.parent.glob("*.user.*")
+        plant(live, signature.name, 8)
+    orphans.sweep(trial.storage)
+    assert not waiting.exists()
+
+
+def test_a_backup_that_replaces_its_database_is_no_second_user_of_the_spool(open_intake, tmp_path):
+    storage = open_intake(spool=str(tmp_path / "shared")).storage
+    maintenance.back_up(storage.settings, tmp_path / "backup.db")
+    spool_users.sign(storage)
+    storage.database.close()
+    maintenance.restore(storage.settings, tmp_path / "backup.db", replace=True)
+    assert spool_users.last_use_by_a_copy(storage) is None
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_markers_go_once_retention_has_made_them_needless(open_intake):
+    bench = Bench(open_intake(keep_results_days=400))
+    own, in_use = bench.storage.name, "f" * 12
+    stay = [f"{own}.marker", f"{own}.erasures.marker", f"{in_use}.erased.1.marker"]
+    stay = [plant(bench, key, 401) for key in stay]
+    stay += [plant(bench, key, 399) for key in (f"{own}.erased.1.marker", f"{in_use}.marker")]
+    for key in (f"{own}.erased.2.marker", f"{OTHER}.marker", f"{OTHER}.erased.1.marker"):
+        plant(bench, key, 401)
+    orphans.sweep(bench.storage)
+    assert set(stay[0].parent.glob("*.marker")) == set(stay)
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_an_erasure_takes_the_copy_that_a_killed_backup_left(open_intake):
+    bench = Bench(open_intake())
+    bench.add()
+    folder = bench.storage.settings.data_dir
+    (users_own := folder / "backup-2026").mkdir()
+    command = [sys.executable, "-m", "mammoqc_cli", "backup", "-", "--data-dir", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as backup:
+        assert backup.stdout.read(6) == b"SQLite"  # and it waits, with the pipe full
+        bench.storage.delete_unfinished_copies()
+        backup.kill()
+    [left] = folder.glob("*/backup.db")
+    erase_first(bench)
+    assert (left.parent.exists(), users_own.exists()) == (False, True)
 
 
 def test_a_partial_file_goes_once_it_was_seen_not_to_change(open_intake, monkeypatch):

@@ -40,6 +40,7 @@ def finish(storage: Storage, seconds: float = 0) -> bool:
         if not (ids := _unfinished(tx)):
             return True
     storage.delete_garbage()
+    storage.delete_unfinished_copies()
     _mark(storage, ids)
     orphans.sweep(storage, erasing=True)
     if not (storage.database.scrub(seconds) and names.rewrite(storage.database, seconds)):

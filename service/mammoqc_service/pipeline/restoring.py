@@ -1,10 +1,9 @@
 """Restoring a backup. It is made safe in a copy, which only then takes the database's place."""
 
+import dataclasses
 import shutil
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import sqlalchemy as sa
@@ -16,7 +15,7 @@ from mammoqc_service.errors import Unavailable
 from mammoqc_service.pipeline import erasing, erasures
 from mammoqc_service.settings import Settings
 from mammoqc_service.spool import Spool, open_spool
-from mammoqc_service.store import audit, backup, clock, properties
+from mammoqc_service.store import audit, backup, clock, properties, scratch, spool_users
 from mammoqc_service.store.database import STEP, Database
 from mammoqc_service.store.migrations import migrate
 from mammoqc_service.store.schema import images, jobs, workers
@@ -29,6 +28,7 @@ class Restored:
     last_arrival: str | None
     erased_again: int
     erasures_known: bool
+    spool_used_by_a_copy: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class _Replaced:
     has_images: bool = False
     installation: str | None = None
     erased: frozenset[str] = frozenset()
+    spool_tokens: str | None = None
 
 
 def restore(settings: Settings, source: BinaryIO, *, replace: bool) -> Restored:
@@ -49,8 +50,8 @@ def restore(settings: Settings, source: BinaryIO, *, replace: bool) -> Restored:
             raise MammoqcError("the database holds images. Add --replace to overwrite it.")
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         beside = database.file.parent if database.file else settings.data_dir
-        with TemporaryDirectory(prefix="restore-", dir=beside) as folder:
-            file = Path(folder, "backup.db")
+        with scratch.folder_in(beside) as folder:
+            file = folder / "backup.db"
             with file.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
             backup.check(file)
@@ -60,7 +61,8 @@ def restore(settings: Settings, source: BinaryIO, *, replace: bool) -> Restored:
     storage = Storage(settings, adopt_spool=True)
     with closing(storage.database):
         erasures.finish(storage)
-    return restored
+        shared = spool_users.last_use_by_a_copy(storage) is not None
+    return dataclasses.replace(restored, spool_used_by_a_copy=shared)
 
 
 def _read_replaced(database: Database) -> _Replaced:
@@ -70,6 +72,7 @@ def _read_replaced(database: Database) -> _Replaced:
                 tx.scalar(sa.select(images.c.seq).limit(1)) is not None,
                 properties.get(tx, INSTALLATION),
                 frozenset(audit.images_of(tx, "erase")),
+                properties.get(tx, spool_users.TOKENS),
             )
     return _Replaced()
 
@@ -79,6 +82,8 @@ def _prepare(staged: Database, spool: Spool, replaced: _Replaced, settings: Sett
     with staged.write() as tx:
         clock.initialise(tx)
         installation = properties.get(tx, INSTALLATION) or ""
+        if replaced.spool_tokens and replaced.installation == installation:
+            properties.put(tx, spool_users.TOKENS, replaced.spool_tokens)
         tx.run(sa.delete(workers))
         tx.run(sa.update(jobs).values(lease=None, due_at=jobs.c.queued_at))
     marked = erasures.known_to(spool, installation)

@@ -13,7 +13,7 @@ from mammoqc_service.pipeline import erasing, erasures, orphans, redating, reten
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import MB
 from mammoqc_service.spool.folder import FolderSpool
-from mammoqc_service.store import clock
+from mammoqc_service.store import clock, spool_users
 from mammoqc_service.store.database import STEP
 from mammoqc_service.store.storage import Storage, free_bytes
 
@@ -23,7 +23,8 @@ _EARLY_FILES = 20
 
 
 def keep_up(storage: Storage, stop: threading.Event) -> None:
-    ticker, partial_files, next_sweep = clock.Ticker(), PartialFiles(), 0.0
+    ticker, partial_files = clock.Ticker(), PartialFiles()
+    next_signature = next_sweep = 0.0
     while not stop.is_set():
         # Files first: on a full disk, nothing that writes to the database may work.
         steps: dict[str, Callable[[Storage], object]] = {
@@ -37,9 +38,13 @@ def keep_up(storage: Storage, stop: threading.Event) -> None:
             "sweep_incoming": partial_files.sweep,
             "watch": watching.watch,
         }
+        if time.monotonic() >= next_signature:
+            next_signature = time.monotonic() + spool_users.SIGN_SECONDS
+            steps["sign_spool"] = spool_users.sign
         if time.monotonic() >= next_sweep:
             next_sweep = time.monotonic() + _SWEEP_SECONDS
             steps["sweep_orphans"] = orphans.sweep
+            steps["delete_unfinished_copies"] = Storage.delete_unfinished_copies
         for name, step in steps.items():
             try:
                 step(storage)

@@ -13,7 +13,7 @@ from mammoqc_service.errors import Unavailable
 from mammoqc_service.settings import MB, Settings
 from mammoqc_service.spool import open_spool, put_marker
 from mammoqc_service.spool.folder import disk_errors
-from mammoqc_service.store import clock, locks, properties
+from mammoqc_service.store import clock, locks, properties, scratch
 from mammoqc_service.store.counters import Labels, Tally
 from mammoqc_service.store.database import STEP, Database
 from mammoqc_service.store.migrations import migrate
@@ -70,6 +70,12 @@ class Storage:
         self.check_spool()  # or a file on an absent mount would count as deleted
         for key in keys:
             self.spool.delete(key)
+
+    def delete_unfinished_copies(self) -> None:
+        """Those of the database that a killed backup or restore has left."""
+        scratch.delete_abandoned(self.settings.data_dir)
+        if self.database.file:
+            scratch.delete_abandoned(self.database.file.parent)
 
     def count_refusal(self, route: str, cause: str) -> None:
         """Saved later: the database may be the cause, and unknown callers must not cause writes."""
