@@ -7,8 +7,10 @@ import typer
 from mammoqc.errors import MammoqcError
 from mammoqc_cli.check_gpu import check_gpu
 from mammoqc_cli.demo import demo
+from mammoqc_cli.doctor import doctor
 from mammoqc_cli.evaluation import commands as evaluation
 from mammoqc_cli.fetch import fetch_model
+from mammoqc_cli.general_options import general_options
 from mammoqc_cli.models import calibrate, starter
 from mammoqc_cli.pull import commands as pull
 from mammoqc_cli.score import score
@@ -28,11 +30,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # their local variables could hold patient data
 )
+app.callback()(general_options)
 app.command()(train)
 app.command()(score)
 app.command()(calibrate)
 app.command()(starter)
 app.command()(demo)
+app.command()(doctor)
 app.command()(fetch_model)
 app.command()(check_gpu)
 app.add_typer(evaluation)

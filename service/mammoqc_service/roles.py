@@ -51,7 +51,7 @@ class Server(Protocol):
 
 def serve(settings: Settings) -> None:
     stop = _begin("serve", settings)
-    _require_guards(settings, "api_tokens", "allowed_aes")
+    require_guards(settings, "api_tokens", "allowed_aes")
     with _http_port(settings) as http, _dicom_port(settings) as dicom, ExitStack() as stack:
         workers = LocalWorkers(settings, _new_worker)  # they load the model while the rest starts
         stack.callback(workers.stop)
@@ -65,7 +65,7 @@ def serve(settings: Settings) -> None:
 
 def api(settings: Settings) -> None:
     stop = _begin("api", settings)
-    _require_guards(settings, "api_tokens")
+    require_guards(settings, "api_tokens")
     with _http_port(settings) as http:
         intake, health = _cluster_intake(settings, stop)
         _run([_api(http, intake, health, stop)], intake.storage, stop, http=settings.http_port)
@@ -73,7 +73,7 @@ def api(settings: Settings) -> None:
 
 def listener(settings: Settings) -> None:
     stop = _begin("listener", settings)
-    _require_guards(settings, "allowed_aes")
+    require_guards(settings, "allowed_aes")
     with _dicom_port(settings) as dicom:
         intake, health = _cluster_intake(settings, stop)
         server = _listener(dicom, intake)
@@ -83,7 +83,7 @@ def listener(settings: Settings) -> None:
 
 def worker(settings: Settings) -> None:
     stop = _begin("worker", settings)
-    broker = _broker(settings)
+    broker = open_broker(settings)
     scorer = _new_worker(settings, stop)
     _drain_on_signals(stop)
     with scorer.running():
@@ -110,7 +110,7 @@ def _drain_on_signals(stop: threading.Event) -> None:
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
 
 
-def _require_guards(settings: Settings, *names: str) -> None:
+def require_guards(settings: Settings, *names: str) -> None:
     missing = [f"MAMMOQC_{name.upper()}" for name in names if not getattr(settings, name)]
     if missing and not settings.on_loopback:
         raise MammoqcError(
@@ -150,7 +150,7 @@ def _open_storage(settings: Settings) -> Storage:
 
 
 def _cluster_intake(settings: Settings, stop: threading.Event) -> tuple[Intake, Health]:
-    broker = _broker(settings)
+    broker = open_broker(settings)
     intake = Intake(_open_storage(settings), broker.wake_workers)
     wanted: Checks = {"broker": broker.check, "workers": partial(check_workers, intake.storage)}
     return intake, Health(
@@ -164,7 +164,7 @@ def _new_worker(settings: Settings, stop: threading.Event) -> "Worker":
     return Worker(settings, stop)
 
 
-def _broker(settings: Settings) -> "Broker":
+def open_broker(settings: Settings) -> "Broker":
     if settings.redis_url is None:
         raise MammoqcError(
             "this role needs MAMMOQC_REDIS_URL. On one machine, use `mammoqc serve`."

@@ -22,17 +22,21 @@ STORED = {_SUCCESS, _DUPLICATE, *_WARNINGS}
 _OUT_OF_RESOURCES = range(0xA700, 0xA800)
 
 
+def new_client(peer: Peer, settings: Settings, abortable: AbortableSocket) -> Client:
+    seconds = settings.delivery_timeout_seconds
+    return Client(
+        settings.ae_title,
+        peer,
+        tls=settings.delivery_tls() if settings.pacs_tls else None,
+        connect_seconds=min(seconds, CONNECT_SECONDS),
+        idle_seconds=seconds,
+        on_connection=abortable.attach,
+    )
+
+
 class CStore:
     def __init__(self, peer: Peer, settings: Settings, abortable: AbortableSocket) -> None:
-        self._abortable, seconds = abortable, settings.delivery_timeout_seconds
-        self._client = Client(
-            settings.ae_title,
-            peer,
-            tls=settings.delivery_tls() if settings.pacs_tls else None,
-            connect_seconds=min(seconds, CONNECT_SECONDS),
-            idle_seconds=seconds,
-            on_connection=abortable.attach,
-        )
+        self._abortable, self._client = abortable, new_client(peer, settings, abortable)
         self._explanations: dict[Failure, str] = {
             "unknown_host": "its host name cannot be resolved",
             "no_connection": f"no connection{', or no trusted TLS' if settings.pacs_tls else ''}",

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from io import BytesIO
+from collections.abc import Iterable
 
 from mammoqc_service.delivery import objects
 from mammoqc_service.delivery.posting import HttpEndpoint, require_success
@@ -24,13 +24,7 @@ class Stow:
             self._headers["Authorization"] = f"Bearer {token.get_secret_value().strip()}"
 
     def send(self, outgoing: OutgoingItem) -> None:
-        boundary, body = uuid.uuid4().hex, BytesIO()
-        body.write(f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode())
-        body.write(objects.encode(objects.build(outgoing)))
-        body.write(f"\r\n--{boundary}--\r\n".encode())
-        media_type = f'multipart/related; type="application/dicom"; boundary={boundary}'
-        headers = {**self._headers, "Content-Type": media_type}
-        status, answer = self._endpoint.request("POST", self._path, body.getvalue(), headers)
+        status, answer = self.post([objects.encode(objects.build(outgoing))])
         # Attributes are found by their tags, which the JSON and the XML form of the answer share.
         stored, failed = b"00081199" in answer, b"00081197" in answer
         reason = int(found[1]) if (found := _FAILURE_REASON.search(answer)) else None
@@ -41,6 +35,15 @@ class Stow:
             raise Refused(f"it answered {status}, and did not store the object")
         if answer.strip() and not stored:  # such as a proxy's page for logging in
             raise Unreachable(f"it answered {status}, but not as STOW-RS does")
+
+    def post(self, files: Iterable[bytes]) -> tuple[int, bytes]:
+        """The status and the start of the answer."""
+        boundary = uuid.uuid4().hex
+        head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
+        body = b"".join(head + file + b"\r\n" for file in files) + f"--{boundary}--\r\n".encode()
+        media_type = f'multipart/related; type="application/dicom"; boundary={boundary}'
+        headers = {**self._headers, "Content-Type": media_type}
+        return self._endpoint.request("POST", self._path, body, headers)
 
     def check(self) -> None:
         """OPTIONS changes nothing. Many servers refuse it, which also shows that they are up."""

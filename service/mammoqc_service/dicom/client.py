@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, cast
 
 from pydicom import Dataset
+from pydicom.uid import UID
 from pynetdicom import AE, _config, build_context, build_role, evt
 from pynetdicom.association import Association
 from pynetdicom.dul import DULServiceProvider
@@ -19,6 +20,7 @@ from mammoqc_service.settings.delivery import Peer
 Proposal = tuple[str, Sequence[str]]  # a SOP class, and transfer syntaxes for it
 Response = tuple[Dataset, Dataset | None]  # a status, empty if the association was lost; a match
 Failure = Literal["unknown_host", "no_connection", "rejected", "no_context", "aborted"]
+VERIFICATION = UID("1.2.840.10008.1.1")  # the SOP class of C-ECHO
 
 
 class NotAssociated(Exception):
@@ -98,6 +100,13 @@ class Client:
 
     def accepts(self, sop_class: str) -> bool:
         return any(one.abstract_syntax == sop_class for one in self._current.accepted_contexts)
+
+    def echo(self) -> bool:
+        """Whether the peer answered a C-ECHO with success."""
+        try:
+            return bool(self._current.send_c_echo().get("Status") == 0)
+        except (RuntimeError, ValueError):  # the association has ended, or has no such context
+            return False
 
     def store(self, ds: Dataset) -> int | None:
         """The status, or None if the association ended without an answer."""

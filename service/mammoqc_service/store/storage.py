@@ -20,6 +20,10 @@ from mammoqc_service.store.migrations import migrate
 from mammoqc_service.store.schema import garbage
 
 INSTALLATION = "installation"  # a property: the random name that begins every key in the spool
+WRONG_SPOOL = (
+    "this is not the spool that the database's images are in. Give every role "
+    "the same MAMMOQC_SPOOL. If the spool was lost, run `mammoqc adopt-spool`."
+)
 
 
 class Storage:
@@ -113,10 +117,7 @@ class Storage:
         if self.spool.has(self._marker):
             return
         if not adopt:
-            raise MammoqcError(
-                "this is not the spool that the database's images are in. Give every role "
-                "the same MAMMOQC_SPOOL. If the spool was lost, run `mammoqc adopt-spool`."
-            )
+            raise MammoqcError(WRONG_SPOOL)
         self.write_marker()
 
 
