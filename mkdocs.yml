@@ -30,8 +30,10 @@ nav:
       - reference/evaluation.md
   - The service:
       - reference/service.md
+      - reference/doctor.md
       - reference/settings.md
       - reference/api.md
+      - reference/routes.md
       - reference/pacs.md
       - reference/webhooks.md
       - reference/backfill.md

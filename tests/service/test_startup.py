@@ -9,7 +9,6 @@ from mammoqc.errors import MammoqcError
 from mammoqc_service.settings import Settings, misspelt, variable
 from testkit.senders import image, to_bytes
 from testkit.servers import PATIENCE, free_port, until
-from testkit.service import ROOT
 
 from .stand_in import STAND_IN, WEIGHTS
 
@@ -161,10 +160,3 @@ def test_serve_imports_nothing_from_the_cluster_extra():
         [sys.executable, "-c", f"{code}import sys; print(*sys.modules)"]
     )
     assert not {b"celery", b"redis", b"boto3", b"psycopg", b"torch"} & set(listed.split())
-
-
-def test_the_docs_list_every_setting():
-    docs = "\n".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
-    tables = "".join(re.findall(r"^\| Name \| Default.*\n(?:\|.*\n)+", docs, re.M))
-    listed = re.findall(r"^\| `([A-Z0-9_]+)` \|", tables, re.M)
-    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)

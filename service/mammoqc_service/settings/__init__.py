@@ -1,107 +1,45 @@
-"""Every setting of the service. Each is read from the variable MAMMOQC_<NAME>."""
+"""Every setting of the service. Each is read from the variable MAMMOQC_<NAME>.
+
+The text under each field is its entry in docs/reference/settings.md. After a change, run
+`python scripts/docs/tables.py`.
+"""
 
 import difflib
 import os
 from collections.abc import Sequence
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    FilePath,
-    SecretStr,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic import ValidationError, model_validator
+from pydantic_settings import SettingsConfigDict, SettingsError
 
 from mammoqc.checks.rules import Rules, read_rules
 from mammoqc.errors import MammoqcError
 from mammoqc_service.settings.delivery import DeliverySettings
 from mammoqc_service.settings.drift import DriftSettings
-from mammoqc_service.settings.kinds import (
-    Count,
-    Days,
-    Networks,
-    Port,
-    Seconds,
-    SiteKey,
-    Title,
-    Titles,
-    Tokens,
-)
+from mammoqc_service.settings.limits import FaultSettings, LimitSettings
+from mammoqc_service.settings.network import AccessSettings, NetworkSettings
 from mammoqc_service.settings.review import ReviewSettings
+from mammoqc_service.settings.scoring import ScoringSettings
+from mammoqc_service.settings.storage import RetentionSettings, StorageSettings
 
 MB = 1 << 20
 
 
-class Settings(DeliverySettings, ReviewSettings, DriftSettings, BaseSettings):
+class Settings(
+    StorageSettings,
+    ScoringSettings,
+    NetworkSettings,
+    AccessSettings,
+    DeliverySettings,
+    ReviewSettings,
+    DriftSettings,
+    RetentionSettings,
+    LimitSettings,
+    FaultSettings,
+):
     model_config = SettingsConfigDict(env_prefix="MAMMOQC_", env_ignore_empty=True, frozen=True)
-
-    # Storage
-    data_dir: Path = Path("mammoqc-data")
-    database_url: SecretStr | None = None
-    spool: str | None = None
-    s3_endpoint_url: str | None = None
-    redis_url: SecretStr | None = None
-
-    # Scoring
-    model: Path | None = None
-    rules: FilePath | None = None
-    provider: Literal["cpu", "cuda"] = "cpu"
-    workers: Count = 1
-    decoders: Count | None = None
-    threads: Count | None = None
-    batch_size: Count = 4
-    sites: dict[SiteKey, str] = {}
-    bulk_aes: Titles = ()
-
-    # Network
-    host: str = "127.0.0.1"
-    http_port: Port = 8000
-    dicom_port: Port = 11112
-    probe_port: Port | None = None
-    ae_title: Title = "MAMMOQC"
-
-    # Access
-    api_tokens: Tokens = ()
-    allowed_aes: Titles = ()
-    dicom_allowed_addresses: Networks = ()
-    http_allowed_addresses: Networks = ()
-    http_tls_cert: FilePath | None = None
-    http_tls_key: FilePath | None = None
-    http_tls_client_ca: FilePath | None = None
-    dicom_tls_cert: FilePath | None = None
-    dicom_tls_key: FilePath | None = None
-    dicom_tls_client_ca: FilePath | None = None
-
-    # Retention
-    keep_scored_days: Days = 1
-    keep_failed_days: Days = 7
-    keep_previews_days: Days = 90
-    keep_results_days: Days = 3650
-    keep_audit_days: Days = 3650
-
-    # Limits
-    max_image_mb: Count = 2048
-    max_backlog: Count = 20_000
-    min_free_mb: Annotated[int, Field(ge=0)] = 512
-    max_associations: Count = 64
-    idle_seconds: Seconds = 120
-    max_devices: Count = 200
-
-    # Faults
-    max_attempts: Count = 3
-    decode_seconds: Seconds = 60
-    lease_seconds: Seconds = 20
-    stall_seconds: Seconds = 300
-    drain_seconds: Seconds = 25
-
-    log_level: Annotated[Literal["debug", "info", "warning"], BeforeValidator(str.lower)] = "info"
 
     @classmethod
     def load(cls, **options: Any) -> Self:
@@ -126,23 +64,6 @@ class Settings(DeliverySettings, ReviewSettings, DriftSettings, BaseSettings):
     @property
     def on_loopback(self) -> bool:
         return is_loopback(self.host)
-
-    @field_validator("database_url")
-    @classmethod
-    def _known_database(cls, url: SecretStr | None) -> SecretStr | None:
-        return _with_scheme(url, "postgresql", "postgres", "postgresql+psycopg", "sqlite")
-
-    @field_validator("redis_url")
-    @classmethod
-    def _known_broker(cls, url: SecretStr | None) -> SecretStr | None:
-        return _with_scheme(url, "redis", "rediss")
-
-    @field_validator("spool")
-    @classmethod
-    def _known_spool(cls, spool: str | None) -> str | None:
-        if spool and "://" in spool and not spool.startswith("s3://"):
-            raise ValueError("give a folder or s3://BUCKET/PREFIX")
-        return spool
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -189,9 +110,3 @@ def admits(networks: Sequence[IPv4Network | IPv6Network], host: str) -> bool:
     if isinstance(address, IPv6Address) and address.ipv4_mapped:
         address = address.ipv4_mapped
     return any(address in network for network in networks)
-
-
-def _with_scheme(url: SecretStr | None, *schemes: str) -> SecretStr | None:
-    if url and url.get_secret_value().partition("://")[0] not in schemes:
-        raise ValueError(f"the URL must start with {' or '.join(f'{s}://' for s in schemes)}")
-    return url

@@ -62,32 +62,58 @@ _Key = Annotated[bytes, PlainValidator(_signing_key)]
 
 class DeliverySettings(BaseSettings):
     study_quiet_seconds: Annotated[float, Field(ge=0, le=86400)] = 120
+    """A study is complete when no image has come for this long."""
     room_clear_seconds: Seconds = 300
+    """A room page clears itself this long after its last image."""
 
     pacs: Annotated[Annotated[Peer, PlainValidator(Peer.parse)] | None, NoDecode] = None
+    """The PACS that gets results by C-STORE, as `AE@HOST:PORT`."""
     pacs_tls: bool = False
+    """Whether to use TLS with that PACS."""
     stow_url: Annotated[_Endpoint | None, NoDecode] = None
+    """The root of a DICOMweb service that gets results by STOW-RS. `USER:PASSWORD@` in the URL is
+    sent as basic authentication. No redirect is followed, and no proxy is used."""
     stow_token: SecretStr | None = None
+    """A bearer token for that service."""
     pacs_send: Literal["faults", "flagged", "all"] = "faults"
+    """Which studies an archive gets objects for."""
     pacs_objects: Annotated[tuple[DicomKind, ...], NoDecode, Commas] = (
         "report",
         "key_object",
         "capture",
     )
+    """Which objects an archive gets."""
 
     webhooks: Annotated[tuple[_Endpoint, ...], NoDecode, Commas] = ()
+    """One URL, which gets the name `webhook`, or several as `NAME=URL,NAME=URL`. Events wait under
+    the name, so you can correct a URL without losing them. `USER:PASSWORD@` in a URL is sent as
+    basic authentication."""
     webhook_secret: Annotated[tuple[_Key, ...], NoDecode, Commas, Field(repr=False)] = ()
+    """One or more secrets that sign each event, of at least 20 bytes each. Webhooks need one."""
     webhook_events: Annotated[tuple[EventKind, ...], NoDecode, Commas] = ("image", "study")
+    """Which events webhooks get."""
 
     deliver_backfill: bool = False
+    """Whether the results of a backfill are delivered too."""
     deliver_uploads: bool = False
+    """Whether archives also get the results of images that came by `POST /v1/images`."""
     deliver_max_age_days: Days | None = None
+    """A study whose date is older than this, plus one day, is not delivered. If unset, the limit is
+    30 days for archives, and webhooks have none."""
     delivery_timeout_seconds: Seconds = 30
+    """An attempt to deliver is cut off after this time."""
     delivery_max_wait_seconds: Seconds = 300
+    """The longest wait before a destination that is down is tried again."""
     delivery_tls_ca: FilePath | None = None
+    """A PEM file of the authorities that may sign a destination's certificate. If unset, the
+    system's authorities are used. The certificate's name is always checked."""
     delivery_tls_cert: FilePath | None = None
+    """A client certificate, which is shown to any destination that asks for one."""
     delivery_tls_key: FilePath | None = None
+    """The key of that certificate, without a password."""
     keep_deliveries_days: Annotated[Days, Field(gt=0)] = 30
+    """How long an item may wait for delivery, and how long a delivered event stays listed. A
+    delivered object stays listed as long as its study."""
 
     @property
     def archives(self) -> list[str]:
