@@ -51,5 +51,6 @@ nav:
       - evidence/paper.md
       - evidence/pitfalls.md
   - The project:
+      - glossary.md
       - reference/architecture.md
       - repository/CHANGELOG.md
