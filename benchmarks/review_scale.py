@@ -82,7 +82,7 @@ def fill(tx: Transaction, count: int) -> None:
 
 def first_page(tx: Transaction, filters: WorklistFilters) -> None:
     worklist.entries(tx, worklist.page(tx, filters, None, 48)[0], notes=True)
-    worklist.waiting(tx)
+    worklist.waiting(tx, filters)
 
 
 def measure(database: Database) -> dict[str, float]:

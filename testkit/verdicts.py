@@ -20,6 +20,10 @@ def flagged(*categories):
     return Result(status="scored", score=3, threshold=1.7, flagged=True, hints=hints, model="m")
 
 
+_DECLARED = Hint(category="implant", confidence=0.9, evidence="Seen.", expected=True)
+EXPECTED = flagged().model_copy(update={"hints": [_DECLARED]})
+
+
 def arrive(tx, **facts):
     """A queued image's row. Gives its number."""
     id = facts.pop("id", uuid.uuid4().hex)

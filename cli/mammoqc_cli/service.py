@@ -103,6 +103,16 @@ def token(
 
 
 @commands.command()
+def revoke(
+    name: Annotated[str, Argument(help="The token's name.")],
+    database_url: DatabaseUrl = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Have the running service refuse a token."""
+    _maintain("revoke", {"database_url": database_url, "data_dir": data_dir}, name=name)
+
+
+@commands.command()
 def migrate(database_url: DatabaseUrl = None, data_dir: DataDir = None) -> None:
     """Bring the database up to date, as every role also does when it starts."""
     _maintain("migrate", locals())

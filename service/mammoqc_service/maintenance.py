@@ -10,7 +10,8 @@ from pathlib import Path
 from mammoqc.errors import MammoqcError
 from mammoqc_service.pipeline import restoring
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import backup, clock, migrations, scratch, spool_users
+from mammoqc_service.store import backup, clock, migrations, revocations, scratch, spool_users
+from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database
 from mammoqc_service.store.storage import Storage
 
@@ -33,6 +34,14 @@ def trust_clock(settings: Settings) -> None:
     with _existing_database(settings) as database, database.write() as tx:
         clock.trust(tx)
         print(f"The trusted time is now {tx.now:%Y-%m-%d %H:%M} UTC.")
+
+
+def revoke(settings: Settings, name: str) -> None:
+    with _existing_database(settings) as database, database.write() as tx:
+        if not revocations.revoke(tx, name, Actor("command")):
+            raise MammoqcError(f"the service has never had a token named {name}.")
+    print(f"The service refuses the token {name} within a second.")
+    print("Also remove it from MAMMOQC_API_TOKENS, or an older backup would bring it back.")
 
 
 def back_up(settings: Settings, file: Path) -> None:

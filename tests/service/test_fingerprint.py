@@ -13,8 +13,8 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
+from mammoqc.reading.fingerprint import fingerprint
 from mammoqc_service.pipeline import arriving
-from mammoqc_service.pipeline.fingerprint import fingerprint
 from mammoqc_service.store import schema
 from testkit.bench import Bench
 from testkit.images import dataset, save

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -10,6 +11,7 @@ from typing import Literal
 from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import Header
 from mammoqc.progress import say
+from mammoqc.reading.fingerprint import identity_of
 from mammoqc.result import Result
 from mammoqc.text import printable
 from mammoqc_training.archive import Archive
@@ -38,6 +40,7 @@ class Row:
     cancer: bool | None
     flagged: bool = False  # it was looked at because a model picked it
     study: str = ""  # tells apart images that share a UID
+    fingerprint: str = ""  # the service's name for an image that no UID names
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Labels:
     rows: list[Row]
 
     def match(self, files: Iterable[File]) -> Matches:
-        """Find the rows' files, by UID or else by path."""
+        """Find the rows' files, by UID or fingerprint, or else by path."""
         index = _Index(files, self)
         matches = Matches({}, [])
         for row in self.rows:
@@ -109,7 +112,7 @@ def _row(cells: dict[str, str], line: int, file: Path) -> Row:
     # The service writes "flag", and `candidates` the names of scores.
     flagged = word_of(cells.get("picked_by", "")) not in ("", "random", "search", *MISSING)
     verdict = VERDICTS[label], category or None, ANSWERS[cancer]
-    return Row(line, uid, path, *verdict, flagged, study)
+    return Row(line, uid, path, *verdict, flagged, study, cells.get("fingerprint", ""))
 
 
 class _Index:
@@ -123,7 +126,12 @@ class _Index:
         self._by_ending: dict[tuple[str, ...], list[Path]] = {_parts(path): [] for path in written}
         studies = Counter(uid for uid, _ in {(r.uid, r.study) for r in labels.rows if r.study})
         self._reused = {uid for uid, count in studies.items() if count > 1}
+        self._by_fingerprint: dict[str, list[Path]] = {row.fingerprint: [] for row in labels.rows}
+        unnamed = {row.study for row in labels.rows if row.fingerprint}
         for path, facts in files:
+            if (facts.study_instance_uid or "") in unnamed:  # no other file is read again
+                with suppress(OSError):
+                    self._by_fingerprint.get(identity_of(path), []).append(path)
             self._by_uid.get(facts.sop_instance_uid, []).append((path, facts))
             if written:
                 self._by_place.get(path.resolve(), []).append(path)
@@ -136,6 +144,7 @@ class _Index:
         by_uid = [path for path, facts in namesakes if facts.study_instance_uid == row.study]
         if not by_uid and row.uid not in self._reused:  # an archive may have moved it since
             by_uid = [path for path, _ in namesakes]
+        by_uid = by_uid or self._by_fingerprint[row.fingerprint]
         by_path = self._by_path(row.path)
         if both := [path for path in by_path if path in by_uid]:
             return both

@@ -10,8 +10,8 @@ from typing import Literal, cast
 
 import sqlalchemy as sa
 
+from mammoqc.reading.fingerprint import Fingerprint
 from mammoqc_service.pipeline import details, erasing
-from mammoqc_service.pipeline.fingerprint import Fingerprint
 from mammoqc_service.review import ledger
 from mammoqc_service.store import images, jobs, results, schema
 from mammoqc_service.store.database import Transaction

@@ -1,6 +1,7 @@
 """What intake notes of an image for its study and for delivery."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from typing import cast
 
@@ -43,9 +44,16 @@ def note(
         row["patient_key"] = patients.key(ds, header.study_instance_uid)
     return row | {
         "accession_number": text(ds, "AccessionNumber") or None,
+        "study_date": _study_date(ds),
         "variant": details.variant_of(header),
         "audience": audience or None,
     }
+
+
+def _study_date(ds: Dataset) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text(ds, "StudyDate").replace(".", "-"))  # dots in old files
+    return None
 
 
 def add(
@@ -88,7 +96,8 @@ def correct(
         return
     old = details.of(tx, image.seq)
     if route == "rest" and _is_unknown_to_archives(old, noted):
-        kept = {name: old.get(name) for name in ("patient", "patient_key", "accession_number")}
+        names = ("patient", "patient_key", "accession_number", "study_date")
+        kept = {name: old.get(name) for name in names}
         noted = noted | cast(Details, kept)
     audience = union(old.get("audience") or {}, noted.get("audience") or {})
     new = noted | {"audience": audience or None}

@@ -16,11 +16,11 @@ import sqlalchemy as sa
 from mammoqc.mammogram import Header, Unjudged
 from mammoqc.reading import read_header
 from mammoqc.reading.container import Container
+from mammoqc.reading.fingerprint import Fingerprint, fingerprint
 from mammoqc.result import Result
 from mammoqc_service.errors import TooLarge, Unavailable
 from mammoqc_service.pipeline import copies, details, orphans, recording
 from mammoqc_service.pipeline.arriving import PixelHash, begin_writing_out
-from mammoqc_service.pipeline.fingerprint import Fingerprint, fingerprint
 from mammoqc_service.pipeline.recording import ScoredImage
 from mammoqc_service.room import arrivals
 from mammoqc_service.runtime import logs

@@ -18,10 +18,14 @@ from mammoqc_service.rest import (
     drift,
     images,
     monitoring,
+    overview,
     query,
     reviews,
     scores,
     studies,
+    tokens,
+    verdicts,
+    worklist,
 )
 from mammoqc_service.rest.common import Ambiguous, Components, problems
 from mammoqc_service.rest.guard import RETRY_AFTER_SECONDS, Guard
@@ -46,16 +50,21 @@ def create_app(intake: Intake, health: Health, stop: threading.Event) -> FastAPI
         images,
         studies,
         dimensions,
+        worklist,
+        verdicts,
+        overview,
         reviews,
         scores,
         drift,
         admin,
+        tokens,
     ):
         strict = [Depends(query.refuse_ignored)]
         app.include_router(module.router, dependencies=strict, responses=problems(422))
     for module in (dicomweb, monitoring):  # their clients may add parameters of their own
         app.include_router(module.router)
     web.mount(app)
+    tokens.follow_revocations(app.state.components)
     with intake.storage.database.write() as tx:
         ledger.set_sample_share(tx, intake.storage.settings.review_sample_share)
 

@@ -1,9 +1,10 @@
 """What the routes share: the service, the caller, parameter types and errors."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -48,6 +49,7 @@ class Components:
     database: Database
     health: Health
     stop: threading.Event
+    revoked: set[str] = field(default_factory=set)  # the digests of tokens
 
 
 class Problem(BaseModel):
@@ -87,11 +89,14 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 def _identify(request: Request, service: Service, bearer: _Bearer) -> Actor:
     known = service.storage.settings.api_tokens
     token = (bearer and tokens.identify(bearer.credentials, known)) if known else tokens.LOCAL
-    if not token:
+    if not token or token.digest in service.revoked:
         service.storage.count_refusal("rest", "token")
         raise HTTPException(401, "A valid token is needed.", {"WWW-Authenticate": "Bearer"})
     by_proxy = tokens.PROXY in token.scopes
     name = f"user:{_proxied_user(request, service)}" if by_proxy else f"token:{token.name}"
+    # The page says whose name it shows. A proxy may have signed in somebody else since.
+    if unquote(request.headers.get("Mammoqc-Caller", "")) not in ("", name):
+        raise HTTPException(412, "Somebody else has signed in. Load the page again.")
     return Actor(name, request.client.host if request.client else None, token.scopes)
 
 

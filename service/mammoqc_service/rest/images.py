@@ -24,6 +24,7 @@ from mammoqc_service.rest.common import (
     Submitter,
     Text,
     Time,
+    deny,
     find,
     problems,
 )
@@ -33,6 +34,7 @@ from mammoqc_service.store import audit, images, jobs, operators
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.images import ImageResult, ResultFilters
 from mammoqc_service.store.jobs import Priority
+from mammoqc_service.studies import details
 
 router = APIRouter(prefix="/v1", tags=["results"], responses=problems(401, 403, 422, 503))
 
@@ -88,12 +90,16 @@ def list_images(
     status: Status | None = None,
     category: Annotated[Category | None, Query(description="Among the hints")] = None,
     study_instance_uid: Text = None,
+    accession_number: Text = None,
     since: Since = None,
     until: Annotated[Time | None, Query(description="Received before this time")] = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Page:
-    """Results, newest first."""
+    """Results, newest first. Searching by `accession_number` needs the scope `review`."""
+    if accession_number and "review" not in actor.scopes:
+        raise deny(service, actor, "review")
+    among = details.with_accession_number(accession_number) if accession_number else None
     wanted = ResultFilters(
         outcome=outcome,
         flagged=flagged,
@@ -105,7 +111,7 @@ def list_images(
         **dimensions,
     )
     with service.database.read() as tx:
-        items, last = images.page(tx, wanted, int(cursor) if cursor else None, limit)
+        items, last = images.page(tx, wanted, int(cursor) if cursor else None, limit, among)
         items = operators.shown_to(tx, actor, items)
     with service.database.write_concurrently() as tx:
         audit.record(tx, actor, "list", [item.id for item in items])

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from mammoqc.text import spreadsheet_text
-from mammoqc_service.review.tables import LATEST, cases, verdicts
+from mammoqc_service.review.tables import LATEST, cases, notes, verdicts
 from mammoqc_service.store import audit
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database
@@ -20,7 +20,7 @@ STEP = 1000  # rows in one transaction
 
 
 def export(database: Database, actor: Actor) -> str:
-    query = _query(notes="review" in actor.scopes)
+    query = _query(with_notes="review" in actor.scopes)
     file, last = io.StringIO(), 0
     writer = csv.writer(file)
     writer.writerow(query.selected_columns.keys()[1:])
@@ -35,8 +35,8 @@ def export(database: Database, actor: Actor) -> str:
         last = rows[-1].seq
 
 
-def _query(*, notes: bool) -> sa.Select[Any]:
-    # Such a UID would label both images, and nothing in an archive could tell which was meant.
+def _query(*, with_notes: bool) -> sa.Select[Any]:
+    # Such a UID would label both images, so the fingerprint names the one that is meant.
     # A copy that was cut short, and then sent again whole, is no such image.
     other = images.alias()
     ambiguous = sa.exists().where(
@@ -46,6 +46,9 @@ def _query(*, notes: bool) -> sa.Select[Any]:
         sa.func.coalesce(other.c.same_as, 0) == 0,
         other.c.status != "failed",
     )
+    unnamed = ambiguous | images.c.sop_instance_uid.is_(None)
+    own_note = sa.select(notes.c.text).filter_by(image=cases.c.image, author=verdicts.c.reviewer)
+    note = sa.func.coalesce(own_note.scalar_subquery(), verdicts.c.note)
     return (
         sa.select(
             images.c.seq,
@@ -55,7 +58,8 @@ def _query(*, notes: bool) -> sa.Select[Any]:
             *(images.c[name] for name in FACTS if name != "sop_instance_uid"),
             *images.c["score", "model"],
             *verdicts.c["reviewer", "reviewed_at"],
-            verdicts.c.note if notes else sa.null().label("note"),
+            (note if with_notes else sa.null()).label("note"),
+            sa.case((unnamed, images.c.identity)).label("fingerprint"),
         )
         .select_from(cases.join(verdicts, LATEST).join(images, images.c.seq == cases.c.image))
         .where(cases.c.label.is_not(None))

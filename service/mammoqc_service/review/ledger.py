@@ -7,8 +7,9 @@ from datetime import date
 
 import sqlalchemy as sa
 
+from mammoqc.advice.flags import reasons_to_look
 from mammoqc.result import Result
-from mammoqc_service.review.kinds import Pool
+from mammoqc_service.review.kinds import LISTED, Pool
 from mammoqc_service.review.tables import cases, daily_counts
 from mammoqc_service.store import sums
 from mammoqc_service.store.database import Transaction
@@ -57,7 +58,8 @@ def enter(tx: Transaction, image: ImageRow, result: Result) -> None:
     pool: Pool = "unjudged"
     hint = ""
     if result.flagged:
-        pool, hint = "flagged", result.hints[0].category if result.hints else "other"
+        pool = "flagged" if reasons_to_look(result) else "expected"
+        hint = result.hints[0].category if result.hints else "other"
     elif result.status == "scored":
         pool = "sampled" if _drawn(tx, image.id) else "passed"
     old = state_of(tx, image)
@@ -105,7 +107,7 @@ def _drawn(tx: Transaction, id: str) -> bool:
 
 
 def _needs_row(case: ReviewState) -> bool:
-    return case.pool in ("flagged", "sampled") or case.verdict > 0
+    return case.pool in LISTED or case.verdict > 0
 
 
 def _cell(image: ImageRow, pool: str, hint: str, label: str | None) -> Cell:

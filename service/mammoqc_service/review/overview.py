@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, computed_field
 
+from mammoqc_service.review.kinds import FLAGS
 from mammoqc_service.review.ledger import EPOCH
 from mammoqc_service.review.tables import daily_counts
 from mammoqc_service.store.database import Transaction
@@ -21,17 +22,21 @@ _MONDAY = 4  # the first after the epoch
 _Z = 1.959964
 
 _CELL = daily_counts.c
-_FLAGGED, _SAMPLED = _CELL.pool == "flagged", _CELL.pool == "sampled"
+_FLAGGED, _SAMPLED = _CELL.pool.in_(FLAGS), _CELL.pool == "sampled"
 _COUNTED = {
     "scored": sa.true(),
     "flagged": _FLAGGED,
     "confirmed": _FLAGGED & (_CELL.label == "outlier"),
     "dismissed": _FLAGGED & (_CELL.label == "inlier"),
-    "open": _FLAGGED & (_CELL.label == ""),
+    "unsure": _FLAGGED & (_CELL.label == "uncertain"),
+    "open": (_CELL.pool == "flagged") & (_CELL.label == ""),
+    "expected": (_CELL.pool == "expected") & (_CELL.label == ""),
     "checked": _SAMPLED & _CELL.label.in_(["outlier", "inlier"]),
     "missed": _SAMPLED & (_CELL.label == "outlier"),
+    "recorded_misses": ~_FLAGGED & (_CELL.label == "outlier"),
 }
 Series = dict[str, list[int]]
+Group = tuple[str | None, str | None]  # its name, and the site of a device
 
 
 class Estimate(BaseModel):
@@ -44,13 +49,17 @@ class Estimate(BaseModel):
 
 class Figures(BaseModel):
     name: str | None = Field(description="A dimension's value, or a category. Null for the total.")
+    site: str | None = Field(None, description="Of a device, since two sites' can share a name")
     scored: int = Field(description="For a category, every scored image")
     flagged: int
     confirmed: int
     dismissed: int
-    open: int = Field(description="Flags without a verdict")
+    unsure: int
+    open: int = Field(description="Flags that wait for a verdict")
+    expected: int = Field(description="Flags without a verdict that need none")
     checked: int = Field(description="Spot checks that were judged outlier or inlier")
     missed: int = Field(description="Those that were judged outlier")
+    recorded_misses: int = Field(description="All that passed and were judged outlier")
     series: Series = Field(description="Each of these counts, for each period")
 
     @computed_field  # type: ignore[prop-decorator]
@@ -67,7 +76,12 @@ class Figures(BaseModel):
     @computed_field(description="The share of outliers among the images that passed")  # type: ignore[prop-decorator]
     @property
     def miss_rate(self) -> Estimate | None:
-        return wilson(self.missed, self.checked) if self.checked else None
+        """Never below the misses on record, which include those that people came across."""
+        if not self.checked:
+            return None
+        least = self.recorded_misses / (self.scored - self.flagged)
+        estimate = wilson(self.missed, self.checked)
+        return Estimate(**{name: max(share, least) for name, share in estimate})
 
 
 class Overview(BaseModel):
@@ -94,29 +108,30 @@ def overview(
     starts = range(first - (first - _MONDAY) % min(step, 7), last + 1, step)
 
     group = _CELL["hint" if by == "category" else by]
+    places = [_CELL.site] if by == "device" else []
     period = ((_CELL.day - starts.start) // step).label("period")
     sums = [
         sa.func.sum(sa.case((which, _CELL.images), else_=0)).label(count)
         for count, which in _COUNTED.items()
     ]
-    query = sa.select(group, period, *sums).where(_CELL.day.between(first, last))
+    query = sa.select(group, *places, period, *sums).where(_CELL.day.between(first, last))
     query = query.filter_by(backfill=backfill, **equal)
-    series: defaultdict[str | None, Series] = defaultdict(
+    series: defaultdict[Group, Series] = defaultdict(
         lambda: {count: [0] * len(starts) for count in _COUNTED}
     )
-    for row in tx.run(query.group_by(group, period)).mappings():
-        for name in (row[group], None):
-            for count, amounts in series[name].items():
+    for row in tx.run(query.group_by(group, *places, period)).mappings():
+        for key in ((row[group], row.get("site") if places else None), (None, None)):
+            for count, amounts in series[key].items():
                 amounts[row["period"]] += row[count]
 
-    total = series[None]
+    total = series[None, None]
     shared = {"scored": total["scored"]} if by == "category" else {}
-    groups = [_figures(name, counts | shared) for name, counts in series.items() if name]
-    groups.sort(key=lambda group: (-group.flagged, -group.scored, group.name))
+    groups = [_figures(key, counts | shared) for key, counts in series.items() if key[0]]
+    groups.sort(key=lambda group: (-group.flagged, -group.scored, group.name, group.site))
     return Overview(
         periods=[EPOCH + timedelta(start) for start in starts],
         period_days=step,
-        total=_figures(None, total),
+        total=_figures((None, None), total),
         groups=groups[:MOST_GROUPS],
     )
 
@@ -128,5 +143,6 @@ def wilson(hits: int, trials: int) -> Estimate:
     return Estimate(value=hits / trials, low=max(centre - half, 0), high=min(centre + half, 1))
 
 
-def _figures(name: str | None, series: Series) -> Figures:
-    return Figures(name=name, series=series, **{count: sum(n) for count, n in series.items()})
+def _figures(group: Group, series: Series) -> Figures:
+    sums = {count: sum(amounts) for count, amounts in series.items()}
+    return Figures(name=group[0], site=group[1], series=series, **sums)

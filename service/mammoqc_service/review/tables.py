@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from mammoqc_service.store.dimensions import COUNTED_DIMENSIONS
-from mammoqc_service.store.schema import Moment, image_key, metadata
+from mammoqc_service.store.schema import Moment, Serial, image_key, metadata
 
 _OPEN = sa.text("label IS NULL")
 
@@ -14,7 +14,7 @@ cases = sa.Table(
     image_key(),
     sa.Column("pool", sa.Text, nullable=False),
     sa.Column("hint", sa.Text, nullable=False),  # a flag's first category, or else empty
-    # Copied from the latest verdict.
+    # Copied from the latest verdict that was not undone.
     sa.Column("verdict", sa.Integer, nullable=False),  # its number; 0 until the first
     sa.Column("label", sa.Text),
     sa.Column("category", sa.Text),
@@ -46,9 +46,28 @@ verdicts = sa.Table(
     sa.Column("label", sa.Text),  # null withdraws the verdict before it
     sa.Column("category", sa.Text),
     sa.Column("note", sa.Text),
+    sa.Column("undone_at", Moment),
     # As things stood when it was given.
     sa.Column("picked_by", sa.Text, nullable=False),
     sa.Column("revision", sa.Integer, nullable=False),  # of the result
+)
+
+notes = sa.Table(
+    "notes",
+    metadata,
+    image_key(),
+    sa.Column("author", sa.Text, primary_key=True),
+    sa.Column("written_at", Moment, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+)
+
+claims = sa.Table(
+    "claims",
+    metadata,
+    sa.Column("reviewer", sa.Text, primary_key=True),
+    sa.Column("tab", sa.Text, primary_key=True),
+    sa.Column("image", Serial, sa.ForeignKey("images.seq", ondelete="CASCADE"), nullable=False),
+    sa.Column("renewed_at", Moment, nullable=False),
 )
 
 LATEST = (verdicts.c.image == cases.c.image) & (verdicts.c.number == cases.c.verdict)

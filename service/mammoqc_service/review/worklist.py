@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from mammoqc.result import Category, Hint, Result, Status
-from mammoqc_service.review.kinds import Label, Pool
+from mammoqc_service.review.kinds import LISTED, Label, Pool
 from mammoqc_service.review.tables import LATEST, cases, verdicts
 from mammoqc_service.review.verdicts import Verdict
 from mammoqc_service.store import filters
@@ -19,7 +19,7 @@ from mammoqc_service.store.images import hinted
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.schema import images, previews, results
 
-Show = Literal["flagged", "sampled", "passed", "skipped", "failed", "queued"]
+Show = Literal["flagged", "expected", "sampled", "passed", "skipped", "failed", "queued"]
 State = Literal["open", "judged", Label]
 
 STRIDES = (500, 2000, 8000, 8000, 8000)  # how many images each step of a request looks through
@@ -31,6 +31,8 @@ class WorklistFilters(filters.Filters):
     show: Show = "flagged"
     state: State | None = None
     category: Category | None = None  # of a hint or of the verdict
+    first_hint: Category | None = None
+    backfill: bool | None = None
 
 
 class Entry(Dimensions):
@@ -42,7 +44,10 @@ class Entry(Dimensions):
     reason: str | None
     score: float | None
     hints: list[Hint]
-    pool: Pool = Field(description="`sampled` has passed, and was drawn for a spot check")
+    pool: Pool = Field(
+        description="`expected` is flagged only for what its header declares. "
+        "`sampled` has passed, and was drawn for a spot check."
+    )
     verdict: Verdict | None
     has_preview: bool
 
@@ -86,9 +91,14 @@ def study_of(tx: Transaction, seq: int) -> list[int]:
     return sorted({seq, *tx.run(same.limit(_MOST_IN_STUDY)).scalars()})
 
 
-def waiting(tx: Transaction) -> dict[Pool, int]:
+def waiting(tx: Transaction, wanted: WorklistFilters) -> dict[Pool, int]:
+    """The work grows with the images that wait, not with the archive."""
+    fitting = sa.select(cases.c.image)
+    if wanted.model_dump(exclude={"show", "state"}, exclude_none=True):
+        fitting = fitting.join(images).where(*_narrowed(wanted))
+
     def count(pool: Pool) -> int:
-        some = sa.select(cases.c.image).filter_by(pool=pool, label=None).limit(MOST_COUNTED)
+        some = fitting.where(cases.c.pool == pool, cases.c.label.is_(None)).limit(MOST_COUNTED)
         return int(tx.scalar(sa.select(sa.func.count()).select_from(some.subquery())))
 
     return {"flagged": count("flagged"), "sampled": count("sampled")}
@@ -98,22 +108,22 @@ def _indexes(wanted: WorklistFilters) -> list[Index]:
     named = wanted.dimensions().items()
     equal: dict[str, object] = {name: value for name, value in named if value != UNKNOWN}
     of_cases = []
-    if wanted.show in ("flagged", "sampled"):
+    if wanted.show in LISTED:
         pool = cases.c.pool == wanted.show
         of_cases.append(pool & cases.c.label.is_(None) if wanted.state == "open" else pool)
     elif wanted.show == "passed":
         equal["flagged"] = False
     else:
         equal["status"] = wanted.show
-    if wanted.category or wanted.state not in (None, "open"):
+    if wanted.category or wanted.first_hint or wanted.state not in (None, "open"):
         of_cases.append(sa.true())
     of_images = filters.indexes_for(images.c.seq, equal)
     return [*(Index(cases.c.image, where) for where in of_cases), *of_images]
 
 
 def _conditions(wanted: WorklistFilters) -> Iterator[filters.Condition]:
-    yield from filters.conditions(wanted, missing=UNKNOWN)
-    if wanted.show in ("flagged", "sampled"):
+    yield from _narrowed(wanted)
+    if wanted.show in LISTED:
         yield unindexed(cases.c.pool, "") == wanted.show
     elif wanted.show == "passed":
         yield sa.not_(unindexed(images.c.flagged, True))
@@ -123,6 +133,15 @@ def _conditions(wanted: WorklistFilters) -> Iterator[filters.Condition]:
         yield unindexed(cases.c.label, "open") != "open"
     elif wanted.state:
         yield unindexed(cases.c.label, "open") == wanted.state
+
+
+def _narrowed(wanted: WorklistFilters) -> Iterator[filters.Condition]:
+    """By all but `show` and `state`."""
+    yield from filters.conditions(wanted, missing=UNKNOWN)
+    if wanted.backfill is not None:
+        yield images.c.backfill == wanted.backfill
+    if wanted.first_hint:
+        yield cases.c.hint == wanted.first_hint
     if category := wanted.category:
         yield sa.literal(category).in_((cases.c.hint, cases.c.category, hinted(category)))
 

@@ -26,6 +26,7 @@ Action = Literal[
     "cancel_delivery",
     "accept_device",
     "forget_device",
+    "revoke_token",
     "denied",
 ]
 

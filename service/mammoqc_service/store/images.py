@@ -133,10 +133,17 @@ def numbers_of_study(tx: Transaction, uid: str) -> Sequence[int]:
 
 
 def page(
-    tx: Transaction, wanted: ResultFilters, before: int | None, limit: int
+    tx: Transaction,
+    wanted: ResultFilters,
+    before: int | None,
+    limit: int,
+    among: filters.Index | None = None,
 ) -> tuple[list[ImageResult], int | None]:
-    """A full page, newest first, and the number to continue `before`."""
-    pages = [_search(tx, part, before, limit) for part in _by_status_and_flag(wanted)]
+    """A full page, newest first, and the number to continue `before`.
+
+    `among` is a further filter, by a table that a feature owns.
+    """
+    pages = [_search(tx, part, before, limit, among) for part in _by_status_and_flag(wanted)]
     seqs = sorted({seq for found in pages for seq in found.seqs}, reverse=True)
     more = len(seqs) > limit or any(found.before for found in pages)
     if not seqs:
@@ -199,13 +206,22 @@ def _contradictory(wanted: ResultFilters) -> bool:
     return needs_score and wanted.status not in (None, "scored")
 
 
-def _search(tx: Transaction, wanted: ResultFilters, before: int | None, limit: int) -> filters.Page:
+def _search(
+    tx: Transaction,
+    wanted: ResultFilters,
+    before: int | None,
+    limit: int,
+    among: filters.Index | None,
+) -> filters.Page:
     equal = wanted.model_dump(exclude={"since", "until"}, exclude_none=True)
     indexes = filters.indexes_for(images.c.seq, equal)
     indexes += filters.indexes_for(categories.c.image, equal)
-    if uid := wanted.study_instance_uid:
-        indexes = [filters.Index(images.c.seq, images.c.seq.in_(numbers_of_study(tx, uid)))]
     matching = sa.select(images.c.seq).where(*_conditions(wanted))
+    if uid := wanted.study_instance_uid:
+        in_study = images.c.seq.in_(numbers_of_study(tx, uid))
+        indexes, matching = [filters.Index(images.c.seq, in_study)], matching.where(in_study)
+    if among:
+        indexes = [among]
     strides = chain([limit + 1], repeat(_STRIDE))
     return filters.search(
         tx, wanted, matching, indexes, before=before, limit=limit, strides=strides

@@ -188,6 +188,15 @@ audit = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# Every token that an API has started with. See `store.revocations`.
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("revoked_at", Moment),
+)
+
 properties = sa.Table(
     "properties",
     metadata,

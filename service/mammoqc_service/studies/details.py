@@ -1,11 +1,13 @@
 """What is stored of an image beyond its result, for its study's summary and deliveries."""
 
+from datetime import date
 from typing import TypedDict, cast
 
 import sqlalchemy as sa
 
 from mammoqc.mammogram import Header
 from mammoqc_service.store.database import Transaction
+from mammoqc_service.store.filters import Index
 from mammoqc_service.studies.tables import details, patients
 
 Audience = dict[str, list[str]]  # for each kind of delivery, the destinations that get it
@@ -16,6 +18,7 @@ class Details(TypedDict, total=False):
     """Columns of `details` and `patients`."""
 
     accession_number: str | None
+    study_date: date | None
     sop_class_uid: str | None
     variant: str
     audience: Audience | None
@@ -63,6 +66,11 @@ def accession_number(tx: Transaction, seq: int) -> str | None:
     query = sa.select(details.c.accession_number).where(details.c.image == seq)
     found: str | None = tx.scalar(query)
     return found
+
+
+def with_accession_number(number: str) -> Index:
+    """The images that have it."""
+    return Index(details.c.image, details.c.accession_number == number)
 
 
 def variant_of(header: Header) -> str:

@@ -18,10 +18,12 @@ details = sa.Table(
     metadata,
     image_key(),
     sa.Column("accession_number", sa.Text),
+    sa.Column("study_date", sa.Date),
     sa.Column("sop_class_uid", sa.Text),
     sa.Column("variant", sa.Text),  # "standard", or a Header flag such as "partial_view"
     sa.Column("audience", sa.JSON(none_as_null=True)),  # for each kind of delivery, who gets it
     sa.Column("patient_key", sa.Text),  # only if an archive is in the audience
+    index_where_set("accession_number", "accession_number", "image"),
 )
 
 # Only while an archive may need them: see `delivery.patients`.

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import sqlalchemy as sa
@@ -22,11 +23,12 @@ from mammoqc_service.review.worklist import WorklistFilters
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import migrations, schema
 from mammoqc_service.store.database import Database
-from testkit.verdicts import FAILED, PASSED, SKIPPED, add, arrive, flagged, score
+from testkit.verdicts import EXPECTED, FAILED, PASSED, SKIPPED, add, arrive, flagged, score
 
 START = datetime(2024, 1, 3, 12, tzinfo=UTC)
-RESULTS = [*[PASSED] * 4, FAILED, SKIPPED, flagged(), flagged("implant", "paddle")]
+RESULTS = [*[PASSED] * 4, FAILED, SKIPPED, flagged(), flagged("implant", "paddle"), EXPECTED]
 SITES, DEVICES = ["north", "south", None], ["a", "b", None]
+SCORED = {"flagged", "expected", "passed"}
 LABELS = ["outlier", "inlier", "uncertain"]
 
 
@@ -50,7 +52,7 @@ class Image:
         if self.result is None or self.result.status != "scored":
             return {self.result.status if self.result else "queued"}
         if self.result.flagged:
-            return {"flagged"}
+            return {"expected" if self.result is EXPECTED else "flagged"}
         return {"passed", "sampled"} if self.id < "8" else {"passed"}
 
     def fits(self, filters):
@@ -59,6 +61,7 @@ class Image:
             filters.show in self.shown_in
             and filters.state in states
             and filters.category in (None, self.category, *self.hints)
+            and filters.first_hint in (None, *self.hints[:1])
             and filters.site in (None, self.site or "unknown")
             and filters.device in (None, self.device or "unknown")
             and (filters.since is None or self.received_at >= filters.since)
@@ -90,9 +93,9 @@ def history(database):
             image = known[seq]
             if act == "score":
                 score(tx, seq, result := choices.choice(RESULTS))
-                if not (result is FAILED and image.shown_in & {"flagged", "passed"}):
+                if not (result is FAILED and image.shown_in & SCORED):
                     image.result = result  # a failed rescoring replaces no score
-            elif act == "judge" and image.shown_in & {"flagged", "passed"}:
+            elif act == "judge" and image.shown_in & SCORED:
                 image.label = choices.choice(LABELS)
                 image.category = "pacemaker" if image.label == "outlier" else None
                 verdicts.give(tx, seq, "token:a", Opinion(label=image.label, category="pacemaker"))
@@ -122,11 +125,12 @@ def test_any_filters_list_each_match_once_and_newest_first(database, history, mo
         return choices.choice(values) if choices.random() < 0.3 else None
 
     with database.read() as tx:
-        for show in ["flagged", "sampled", "passed", "skipped", "failed", "queued"] * 15:
+        for show in get_args(worklist.Show) * 15:
             filters = WorklistFilters(
                 show=show,
                 state=sometimes("open", "judged", *LABELS),
                 category=sometimes("implant", "paddle", "pacemaker", "other"),
+                first_hint=sometimes("implant", "paddle", None, None),
                 site=sometimes("north", "unknown", "nowhere"),
                 device=sometimes("a", "unknown"),
                 since=sometimes(START + timedelta(days=20), START + timedelta(days=900)),
@@ -135,7 +139,10 @@ def test_any_filters_list_each_match_once_and_newest_first(database, history, mo
             expected = [seq for seq in reversed(history) if history[seq].fits(filters)]
             assert listed(tx, filters, choices.choice([2, 100])) == expected, filters
             matched += bool(expected)
-    assert matched > 30
+            for pool, count in worklist.waiting(tx, filters).items():
+                waiting = filters.model_copy(update={"show": pool, "state": "open"})
+                assert count == sum(image.fits(waiting) for image in history.values())
+    assert matched > 25
 
 
 def test_one_request_looks_through_a_bounded_stretch(database, monkeypatch):
@@ -158,14 +165,18 @@ def test_one_request_looks_through_a_bounded_stretch(database, monkeypatch):
 
 def counts(images):
     def count(show, *labels):
-        return sum(show in i.shown_in and (not labels or i.label in labels) for i in images)
+        shows = {show, "expected"} if show == "flagged" and labels != (None,) else {show}
+        return sum(bool(shows & i.shown_in) and (not labels or i.label in labels) for i in images)
 
     return {
         "scored": count("flagged") + count("passed"),
         "flagged": count("flagged"),
         "confirmed": count("flagged", "outlier"),
         "dismissed": count("flagged", "inlier"),
+        "unsure": count("flagged", "uncertain"),
         "open": count("flagged", None),
+        "expected": count("expected", None),
+        "recorded_misses": count("passed", "outlier"),
         "checked": count("sampled", "outlier", "inlier"),
         "missed": count("sampled", "outlier"),
     }
@@ -201,6 +212,20 @@ def test_the_overview_counts_what_is_there(database, history):
     decided = expected["confirmed"] + expected["dismissed"]
     assert by_site.total.confirmed_rate == expected["confirmed"] / decided
     assert by_site.total.miss_rate.value == expected["missed"] / expected["checked"]
+    assert {(group.site, group.name) for group in month.groups} == {
+        (site or "unknown", device or "unknown") for site in SITES for device in DEVICES
+    }
+
+
+def test_the_estimate_of_misses_is_never_below_those_on_record(database):
+    with database.write() as tx:
+        for share, label, count in ((1, "inlier", 10), (0, "outlier", 10)):
+            ledger.set_sample_share(tx, share)
+            for _ in range(count):
+                verdicts.give(tx, add(tx, PASSED), "token:a", Opinion(label=label))
+        total = overview.overview(tx, "site", None, None, {}).total
+    assert (total.missed, total.checked, total.recorded_misses) == (0, 10, 10)
+    assert total.miss_rate.model_dump() == {"value": 0.5, "low": 0.5, "high": 0.5}
 
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 1), (0, 300), (3, 40), (7, 7)])

@@ -1,5 +1,6 @@
 """Verdicts over REST: who may give and see them, their history, and the label file."""
 
+import codecs
 import csv
 import io
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from mammoqc.reading import read_header
 from mammoqc_training.labels import read_labels
 from testkit.senders import image, to_bytes
 
@@ -106,6 +108,49 @@ def test_notes_and_accession_numbers_need_the_review_scope(client, flag):
         assert "8675309" not in seen
         assert "Zebedee" in client("ben").get(path).text
     assert client("ben").get(case).json()["accession_number"] == "A8675309"
+
+
+def test_images_are_found_by_their_accession_number(client, flag):
+    study = {"AccessionNumber": "A 1/2", "StudyInstanceUID": "1.2", "StudyDate": "20240229"}
+    first, second = (flag(grey, **study)["id"] for grey in (0, 1))
+    other = flag(AccessionNumber="A 1/2", StudyDate="20240230")["id"]
+    flag(AccessionNumber="A 1")
+    ben = client("ben")
+
+    def found(**filters):
+        page = ben.get("/v1/images", params={"accession_number": "A 1/2", **filters}).json()
+        return [item["id"] for item in page["items"]]
+
+    assert found() == [other, second, first]
+    assert found(study_instance_uid="1.2", limit=1) == [second]
+    assert found(outcome="pass") == []
+    assert client("reader").get("/v1/images?accession_number=A").status_code == 403
+    dates = [ben.get(f"/v1/worklist/{id}").json()["study_date"] for id in (first, other)]
+    assert dates == ["2024-02-29", None]
+    assert client("reader").get(f"/v1/worklist/{first}").json()["study_date"] is None
+
+
+def test_verdicts_on_files_without_a_uid_of_their_own_match_them(service, client, blank, tmp_path):
+    ann, uids = client("ann"), {"SOPInstanceUID": "1.2.3", "StudyInstanceUID": "1.2"}
+    files = [tmp_path / name for name in ("0.jpg", "1.jpg", "2.png", "3.dcm", "4.dcm")]
+    for grey, file in enumerate(files[:3]):
+        cv2.imwrite(str(file), np.full((320, 256), 2 * grey, np.uint8))
+    for grey, file in enumerate(files[3:]):
+        file.write_bytes(to_bytes(blank(grey, InstitutionName="Klinikum Süd", **uids)))
+    labels = dict(zip(files, ["outlier", None, "inlier", "outlier", "inlier"], strict=True))
+    for file, label in labels.items():
+        result = service.post(file).json()
+        if label:
+            ann.put(review(result), json={"label": label})
+
+    plain, for_excel = (ann.get(f"/v1/labels.csv{query}").content for query in ("", "?for=excel"))
+    assert plain.startswith(b"sop_instance_uid,")
+    assert for_excel == codecs.BOM_UTF8 + plain
+    assert "Klinikum Süd".encode() in plain
+    (saved := tmp_path / "labels.csv").write_bytes(for_excel)
+    matches = read_labels(saved).match((file, read_header(file)) for file in files)
+    assert {file: row.label for file, row in matches.rows.items()} | {files[1]: None} == labels
+    assert files[1] not in matches.rows
 
 
 def test_a_proxy_names_the_reviewer_and_nobody_else_can(service, client, flag):

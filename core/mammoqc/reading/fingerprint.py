@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -16,7 +17,7 @@ from pydicom.datadict import dictionary_has_tag, keyword_for_tag
 from pydicom.dataelem import RawDataElement
 
 from mammoqc.mammogram import Header, Unjudged
-from mammoqc.reading import attributes, limits
+from mammoqc.reading import attributes, limits, read_header
 from mammoqc.reading.container import UNDEFINED_LENGTH, Container, PixelElement
 
 _LAYOUT = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "PhotometricInterpretation")
@@ -81,6 +82,12 @@ def fingerprint(
         content = [_digest(_bytes(file, os.fstat(file.fileno()).st_size))]
     facts = json.dumps([header.sop_instance_uid, header.study_instance_uid, skipped, *content])
     return Fingerprint(_digest([facts.encode()]), header_digest, values, syntax or None)
+
+
+def identity_of(path: Path) -> str:
+    """What the service knows this file by."""
+    with path.open("rb") as file:
+        return fingerprint(file, Container(file), read_header(path)).identity
 
 
 def _values(ds: Dataset) -> Iterator[bytes]:
