@@ -11,6 +11,15 @@ from testkit.bundles import train_tiny, write_archive
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
+HEAVY_FIXTURES = {"bundle", "postgresql", "redis", "s3"}
+
+
+def pytest_itemcollected(item):
+    """Mark the tests that need torch or a server, which scripts/quick-test leaves out."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if HEAVY_FIXTURES & {*item.fixturenames} or parameters.get("database_url") == "postgresql":
+        item.add_marker("heavy")
+
 
 @pytest.fixture(scope="session")
 def postgresql():
