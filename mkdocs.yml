@@ -53,4 +53,5 @@ nav:
   - The project:
       - glossary.md
       - reference/architecture.md
+      - repository/CONTRIBUTING.md
       - repository/CHANGELOG.md
