@@ -1,12 +1,13 @@
 """The view of a mammogram, from whichever attribute the vendor put it in."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
 from pydicom import Dataset
 
-from mammoqc.reading.attributes import items, number, term, texts
+from mammoqc.reading.attributes import items, number, term, text, texts
 
 # Context group 4014: the SNOMED CT code, then those of the SRT and SNM3 schemes.
 VIEW_CODES = {
@@ -42,9 +43,16 @@ MODIFIER_CODES = {
 }
 _SUPPLEMENTARY = MODIFIER_CODES.keys() - {"S", "M", "ID"}
 # Modifiers in words. No letter may stand next to one, so "IMAGING" is no magnification.
+# They are English, German, French, Italian, Spanish and Portuguese, without accents.
 _MODIFIER_WORDS = {
-    "S": r"(MAG)?SPO?T(MAG|COMP\w*)?|CONED?|FOCAL COMP\w*|ZIELAUFN\w*",
-    "M": r"MAG(N|S|VIEWS?|STAND)?|MAGNIF\w*|MAG(CC|ML|LM)O?|VERGR\w*|AGRANDI\w*|INGRANDI\w*",
+    "S": (
+        r"(MAG)?SPO?T(MAG|COMP\w*)?|CONED?|CONOS?|FOCAL COMP\w*|ZIELAUFN\w*|(FOCAL|LOCAL)IZAD[AO]S?"
+        r"|COMP\w*\.? (FOCAL\w*|LOCALISEES?|MIRATA|PUNTUAL|SELEC?TIVA)|CLICHES? LOCALISES?"
+    ),
+    "M": (
+        r"MAG(N|S|VIEWS?|STAND)?|MAGNIF\w*|MAG(CC|ML|LM)O?|VERGR\w*|AGRANDI\w*|INGRANDI\w*"
+        r"|AMPLI(FIC)?A(D[AO]S?|CION(ES)?|CAO|COES)"
+    ),
     "ID": r"IMPLANTS? DISPLACED|EKLUND",
     "AC": r"ANTERIOR COMP\w*",
     "AT": r"AXILLARY TAIL|CLEOPATRA",
@@ -55,18 +63,27 @@ _MODIFIER_WORDS = {
     "RL": r"ROLLED",
     "TAN": r"TANGENTIAL",
 }
-_BIOPSY_WORDS = r"STEREO(TA\w*)?|(PRE|POST) ?FIRE"
+_BIOPSY_WORDS = (
+    r"E?STEREO(TA\w*)?|(PRE|POST) ?FIRE|BIOPS(Y|I[AE]S?)|BX|(NEEDLE|WIRE|SEED) ?LOC\w*"
+    r"|LOCALI[SZ]A(TION|CION)|HOOK ?WIRE|DRAHTMARK\w*|ARPON"
+)
 _BIOPSY_PADDLES = r"BIOPSY|STEREO\w*|LOC|LOCALI[SZ]\w*|PERF|PERFORATED"
-_SPECIMEN_WORDS = r"SPECIMENS?|PR(Ä|AE|A)PARAT\w*"
+_SPECIMEN_WORDS = r"E?SPECIMEN(E?S)?|PRAE?PARAT\w*|PIEZA (QUIRURGICA|OPERATORIA)"
 
 _CONTACT_MAGNIFICATION = 1.3  # contact views state up to 1.1, magnification stands 1.5 or more
 _SUFFIX = "|".join(sorted(_SUPPLEMENTARY | {"ID"}))
+_VIEW = "|".join(sorted(VIEW_CODES, key=len, reverse=True))  # XCCM is no magnified XCC
+# S and M stand before the view or end the label. After a space they must end the text too, since
+# "MLO S-View" is a synthetic image.
 _LABEL = re.compile(
-    rf"\b(?P<side>[LR])??\s?(?P<prefix>SM|MS|S|M)??(?P<view>{'|'.join(VIEW_CODES)}|AT|CV|TAN)"
-    rf"(?P<suffix>(?:\s?(?:{_SUFFIX}))*)\b"
+    rf"\b(?P<side>[LR])??\s?(?P<prefix>SM|MS|S|M)??(?P<view>{_VIEW}|AT|CV|TAN)"
+    rf"(?P<suffix>(?:\s?(?:{_SUFFIX}))*)(?:(?:\s(?=[SM]+$))?(?P<last>SM|MS|S|M))?\b"
 )
-_JOINED = re.compile(rf"\b([LR]?(?:{'|'.join(VIEW_CODES)})|[LR])((?:SPOT|MAG)+)\b")  # "LCCMAG"
-_NOT_DENIED = "".join(rf"(?<!\b{denial} )" for denial in ("NO", "NON", "W/O", "WITHOUT"))
+_JOINED = re.compile(rf"\b([LR]?(?:{_VIEW})|[LR])((?:SPOT|MAG)+)\b")  # "LCCMAG"
+_PLURAL = re.compile(rf"(?<![A-Za-z])({_VIEW})s\b")  # "MLOs" is no spot view
+_DENIALS = ("NO", "NON", "W/O", "WITHOUT", "OHNE", "SANS", "SENZA", "SIN", "SEM")
+_OF_THE_PAST = ("PRIOR", "PREVIOUS", "HISTORY OF", "HX")
+_NOT_DENIED = "".join(rf"(?<!\b{word} )" for word in (*_DENIALS, *_OF_THE_PAST))
 _LABEL_SOURCES = (
     "ViewPosition",
     "AcquisitionDeviceProcessingDescription",  # Fuji
@@ -103,6 +120,7 @@ def view_of(ds: Dataset) -> View:
     for label in labels:
         modifiers |= {
             *(label["prefix"] or ""),
+            *(label["last"] or ""),
             *re.findall(_SUFFIX, label["suffix"]),
             label["view"],
         }
@@ -152,7 +170,9 @@ def _labels(keyword: str, words: str) -> list[re.Match[str]]:
 
 
 def _words(ds: Dataset, keyword: str) -> str:
-    words = re.sub(r"[-_]", " ", term(ds, keyword))
+    letters = unicodedata.normalize("NFKD", _PLURAL.sub(r"\1", text(ds, keyword)))
+    words = "".join(letter for letter in letters if not unicodedata.combining(letter)).upper()
+    words = re.sub(r"[-_]", " ", words)
     words = re.sub(r" AT (?=\d)", " ", words)  # "at 28 kV" names no axillary tail
     return _JOINED.sub(r"\1 \2", words)
 
