@@ -15,6 +15,7 @@ from mammoqc.measurements.detail import measure_detail
 from mammoqc.reading.dicom import DicomFile
 from mammoqc.reading.exports import ExportFile
 from mammoqc.reading.formats import DICOM, identify
+from mammoqc.reading.frame import Frame
 from mammoqc.reading.orientation import find_pose
 from mammoqc.reading.pixel_data import TRANSFER_SYNTAXES
 from mammoqc.reading.refusal import REASON_CODES, Refusal, refusing
@@ -46,8 +47,13 @@ def read(path: Path | FileBytes) -> Mammogram | Unjudged:
             header = source.header
             with refusing("damaged_pixels", "The image data is damaged and cannot be decoded."):
                 frame = source.frame()
+        with refusing("damaged_pixels", "The image was decoded, but cannot be measured."):
+            return _mammogram(frame, header)
     except Refusal as refusal:
         return refusal.unjudged(header)
+
+
+def _mammogram(frame: Frame, header: Header) -> Mammogram:
     pose, conflicts = find_pose(frame)
     pose = replace(pose, content=frame.content)
     return Mammogram(

@@ -170,3 +170,17 @@ def test_mutated_files_crash_nothing(exports):
 def test_every_reason_code_is_documented():
     manual = (Path(__file__).parents[3] / "docs/reference/images.md").read_text()
     assert [code for code in REASON_CODES if f"`{code}`" not in manual] == []
+
+
+@pytest.mark.parametrize("step", ["find_pose", "measure_detail"])
+@pytest.mark.parametrize(
+    ("error", "reason_code"), [(ValueError, "damaged_pixels"), (MemoryError, "too_large")]
+)
+def test_an_error_after_decoding_fails_the_file(read_with, monkeypatch, step, error, reason_code):
+    def fail(*_):
+        raise error("a value of the file")
+
+    monkeypatch.setattr(f"mammoqc.reading.{step}", fail)
+    found = read_with()
+    assert (found.status, found.reason_code, found.header.view) == ("failed", reason_code, "MLO")
+    assert "a value of the file" not in found.reason
