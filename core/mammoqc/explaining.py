@@ -50,7 +50,10 @@ def choose_hints(
 
 def merge_hints(of_detectors: list[Hint], of_checks: list[Hint]) -> list[Hint]:
     """Best first. Within a category the check's hint stands, since it says what to do."""
-    by_category = {hint.category: hint for hint in (*of_detectors, *of_checks)}
+    by_category = {hint.category: hint for hint in of_detectors}
+    for hint in of_checks:
+        confidence = max(hint.confidence, by_category.get(hint.category, hint).confidence)
+        by_category[hint.category] = hint.model_copy(update={"confidence": confidence})
     return sorted(by_category.values(), key=lambda hint: -hint.confidence)
 
 

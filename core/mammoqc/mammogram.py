@@ -63,10 +63,14 @@ class Pose:
         """Turn an image from the stored orientation into the working one."""
         return np.ascontiguousarray(self._flip(image.swapaxes(0, 1) if self.transposed else image))
 
+    def turn_back(self, image: Gray) -> Gray:
+        """The inverse of `apply`."""
+        image = self._flip(image)
+        return np.ascontiguousarray(image.swapaxes(0, 1) if self.transposed else image)
+
     def undo(self, image: Gray) -> Gray:
         """Lay a working image of any scale on the whole stored frame. Margins are black."""
-        image = self._flip(image)
-        image = np.ascontiguousarray(image.swapaxes(0, 1) if self.transposed else image)
+        image = self.turn_back(image)
         if self.content is None:
             return image
         x, y, width, height = self.content

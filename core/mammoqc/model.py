@@ -158,7 +158,9 @@ class Model:
         positioning = measure_positioning(self._landmarks, case)
         implant = shows_implant([hint for one in measured.values() for hint in one.hints])
         quality = image_quality(case, positioning, self.rules, implant=implant)
-        if quality.grade == "inadequate":
+        if quality.spoiled:
+            hints, score = quality.hints, max(score, ILLEGIBLE_SCORE)
+        elif quality.grade == "inadequate":
             hints, score = merge_hints(hints, quality.hints), max(score, threshold)
         result = Result.about(
             header,

@@ -82,4 +82,4 @@ def test_a_window_for_another_bit_depth_is_flagged(model, tmp_path, photometric,
     path = write(tmp_path / "a.dcm", stored, PhotometricInterpretation=photometric, **window)
     result = model.score(path)
     assert verdict(result) == ("flag", ["incorrect_exposure"])
-    assert result.hints[0].confidence == 1
+    assert result.hints[0].confidence >= 0.9

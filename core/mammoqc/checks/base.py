@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mammoqc.detail import Detail
 from mammoqc.mammogram import Box, Header
+from mammoqc.measurements.missing_part import MissingPart
 from mammoqc.result import Attribute, Landmarks, Result
 
 Limits = Mapping[str, float]
@@ -23,6 +24,7 @@ class Answer(NamedTuple):
     met: bool | None  # None if it cannot be told
     evidence: str  # what was measured and, if unmet, what the radiographer can do
     box: Box | None = None  # where, in the stored image's pixels
+    confidence: float = 0.5  # if this flags the image, the chance that its hint is right
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class MeasuredImage:
     landmarks: Landmarks = field(default_factory=Landmarks)
     implant: bool = False  # the detectors see one
     detail: Detail | None = field(default=None, kw_only=True)
+    missing_part: MissingPart | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class ImageCheck:
     applies: Callable[[MeasuredImage], bool]
     answer: Callable[[MeasuredImage, Limits], Answer]
     limits: Limits = field(default_factory=dict)  # the defaults, which a site's rules can change
+    spoils_picture: bool = False  # if surely unmet, nothing else in the image can be judged
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ import cv2
 import numpy as np
 
 from mammoqc.arrays import Gray, Mask
+from mammoqc.imaging.blank_parts import blank_below
+from mammoqc.imaging.segmentation import find_objects
 from mammoqc.reading.refusal import Refusal
 from mammoqc.reading.resample import resample
 
@@ -37,7 +39,7 @@ def check_subject(pixels: Gray) -> None:
 
 def _sign_of_another_subject(pixels: Gray) -> str | None:
     if _is_a_mask(pixels):
-        return "it is a mask of two grey levels"
+        return "it has only two grey levels, like a mask or a wholly overexposed image"
     picture = _Picture(pixels)
     if picture.has_lungs():
         return "it shows a chest"
@@ -45,7 +47,7 @@ def _sign_of_another_subject(pixels: Gray) -> str | None:
         return "it shows text or a drawing"
     if any(map(picture.is_a_breast, picture.bodies())) or next(picture.bodies(), None) is None:
         return None
-    if picture.is_blank() or picture.fills_a_detector():
+    if picture.is_blank() or picture.fills_a_detector() or picture.has_a_blank_part():
         return None
     return "no outline of a breast is seen"
 
@@ -136,6 +138,16 @@ class _Picture:
         upright = _UPRIGHT_DETECTOR[0] <= rows / columns <= _UPRIGHT_DETECTOR[1]
         dark = np.mean(self._small <= self._darkest + 0.05 * self._contrast)
         return bool(upright and self._detailed and dark < _LEAST_AIR)
+
+    def has_a_blank_part(self) -> bool:
+        """What is left of a breast can have any outline, but it still lies at the left or right."""
+        objects = find_objects(self._pixels)
+        if not objects or self._has_letters or self._even_air < _LEAST_AIR:
+            return False
+        body = np.logical_or.reduce(objects)
+        at_one_side = body[:, 2].any() != body[:, -3].any()
+        turned = ((np.rot90(self._pixels, n), np.rot90(body, n)) for n in range(4))
+        return bool(at_one_side and any(blank_below(*pair) for pair in turned))
 
     @cached_property
     def _ground(self) -> Gray:

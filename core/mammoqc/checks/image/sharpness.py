@@ -1,6 +1,7 @@
 """The breast did not move during the exposure."""
 
 from mammoqc.checks.base import Answer, ImageCheck, Limits, MeasuredImage
+from mammoqc.checks.confidence import confidence_past
 from mammoqc.detail import Detail, Motion, Obstacle
 from mammoqc.measurements.motion import POSSIBLE, SURE
 
@@ -12,6 +13,7 @@ _WHY_NOT: dict[Obstacle, str] = {
     "noisy": "Noise covers the fine detail, so motion cannot be told.",
 }
 _LEAST_LOSS_DB = 2
+_CONFIDENCE = (0.5, 0.85)  # no real blurred image was available to earn more
 _HEADINGS = ("from side to side", "diagonally", "up and down", "diagonally")
 
 
@@ -30,7 +32,8 @@ def _answer(image: MeasuredImage, limits: Limits) -> Answer:
     if not _is_sure(motion, detail):
         return Answer(None, f"Motion is possible in {part}, but not sure: {blur}.", motion.box)
     advice = "Repeat the view with firm compression, and ask the woman to keep still."
-    return Answer(False, f"Motion blurs {part} by {blur}. {advice}", motion.box)
+    confidence = confidence_past(motion.log_odds, POSSIBLE, 2 * SURE, _CONFIDENCE)
+    return Answer(False, f"Motion blurs {part} by {blur}. {advice}", motion.box, confidence)
 
 
 def _is_sure(motion: Motion, detail: Detail) -> bool:
