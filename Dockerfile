@@ -39,7 +39,7 @@ RUN python3 -m venv /opt/pip \
 FROM build AS build-cpu
 ARG PIP_INDEX_URL
 ARG HF_ENDPOINT
-RUN /source/deploy/image/install cpu,cluster
+RUN /source/deploy/image/install cpu,audit,cluster
 
 FROM runtime AS cpu
 COPY --from=build-cpu /opt/mammoqc /opt/mammoqc
@@ -51,7 +51,7 @@ CMD ["serve"]
 FROM build AS build-gpu
 ARG PIP_INDEX_URL
 ARG HF_ENDPOINT
-RUN /source/deploy/image/install gpu,cluster "onnxruntime-gpu[cuda,cudnn]"
+RUN /source/deploy/image/install gpu,audit,cluster "onnxruntime-gpu[cuda,cudnn]"
 
 FROM runtime AS gpu
 COPY --from=build-gpu /opt/mammoqc /opt/mammoqc

@@ -25,6 +25,7 @@ nav:
       - reference/quality.md
       - reference/review.md
   - Models and archives:
+      - reference/audit.md
       - reference/training.md
       - reference/learning.md
       - reference/evaluation.md
@@ -48,6 +49,7 @@ nav:
   - Evidence:
       - evidence/detection.md
       - evidence/speed.md
+      - evidence/audit.md
       - evidence/paper.md
       - evidence/pitfalls.md
   - The project:

@@ -113,6 +113,9 @@ class Model:
         """The checks, grade and advice of one study, from the results of its images."""
         return study_progress(results, self.rules).summary()
 
+    def read(self, file: Path | FileBytes) -> Mammogram | Unjudged:
+        return self._decoders.read(file)
+
     def read_all(self, *paths: Path | str) -> Iterator[tuple[Path, Mammogram | Unjudged]]:
         files, ahead = tee(find_files(map(Path, paths)))
         return zip(files, self._decoders.map(ahead), strict=True)

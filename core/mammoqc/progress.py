@@ -22,10 +22,12 @@ def tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     if console.is_terminal:
         yield from track(items, description, total=total, console=console, transient=True)
         return
-    began = spoke = time.monotonic()
+    began = spoke = 0.0
     for done, item in enumerate(items, 1):
         yield item
-        if time.monotonic() - spoke > QUIET_SECONDS:
+        if done == 1:  # it waited for things to start, so it says nothing about the pace
+            began = spoke = time.monotonic()
+        elif time.monotonic() - spoke > QUIET_SECONDS:
             spoke = time.monotonic()
-            left = timedelta(seconds=round((spoke - began) / done * max(total - done, 0)))
+            left = timedelta(seconds=round((spoke - began) / (done - 1) * max(total - done, 0)))
             say(f"{description}: {done} of {total}, about {left} left")

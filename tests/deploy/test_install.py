@@ -12,9 +12,10 @@ import httpx
 import psycopg
 import pytest
 import trustme
+import yaml
 
 from mammoqc.bundle import read_manifest
-from testkit import servers
+from testkit import manual, servers
 from testkit.senders import image, to_bytes
 from testkit.servers import PATIENCE, program, until
 
@@ -240,3 +241,11 @@ def test_the_namespace_does_refuse_a_pod_that_is_not_restricted(namespace):
 
     assert 'violates PodSecurity "restricted' in until(refusals)[0]
     assert namespace.list("pods") == []
+
+
+def test_the_manuals_audit_job_is_valid_and_its_pods_are_admitted(namespace):
+    job = yaml.safe_load(manual.example("reference/audit.md", "kind: Job"))
+    strictly = "?dryRun=All&fieldValidation=Strict"
+    namespace.plane.create(namespace.path("jobs", "batch/v1") + strictly, job)
+    pod = {"metadata": job["metadata"], "spec": job["spec"]["template"]["spec"]}
+    namespace.plane.create(namespace.path("pods") + strictly, pod)
