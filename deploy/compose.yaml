@@ -34,14 +34,12 @@ x-role: &role
       - python
       - -c
       - |
-        from http.client import HTTPConnection
-        probe = HTTPConnection("127.0.0.1", 8000)
-        probe.request("GET", "/readyz")
-        answer = probe.getresponse()
-        print(answer.read().decode())
-        raise SystemExit(answer.status != 200)
+        import httpx
+        answer = httpx.get("http://127.0.0.1:8000/readyz", timeout=None, trust_env=False)
+        print(answer.text)
+        raise SystemExit(answer.status_code != 200)
     interval: 15s
-    timeout: 10s
+    timeout: 15s  # /readyz takes 8 to name a part that does not answer
     start_period: 10m
 
 services:

@@ -156,7 +156,8 @@ class Role:
         return [path for path in folder.iterdir() if path.is_file() and path.suffix != ".marker"]
 
     def incoming(self):
-        return list(self.settings["data_dir"].glob("**/incoming/*"))
+        """Images on their way. A marker, which can be written at any time, is in a folder."""
+        return list(filter(Path.is_file, self.settings["data_dir"].glob("**/incoming/*")))
 
     def sql(self, statement):
         known = {name: self.settings.get(name) for name in ("data_dir", "database_url")}

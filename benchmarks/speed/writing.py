@@ -33,6 +33,7 @@ from mammoqc_service.runtime import repeating
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import clock, locks, postgresql
 from mammoqc_service.store.audit import Actor
+from mammoqc_service.store.database import Database
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.storage import Storage
 from testkit.mean_grey import MeanGreyModel
@@ -52,6 +53,10 @@ def measure(files: Files, bundle: Path, folder: Path) -> list[dict[str, object]]
         short = {"study_quiet_seconds": 0, "keep_scored_days": 0, "keep_previews_days": 0}
         new = partial(Settings, model=bundle, decoders=2, min_free_mb=1, **short)
         held = _lock_times(new(data_dir=folder / "1", database_url=server.new_database()), scored)
+        with patch.object(Database, "write_concurrently", lambda self, *_: self.write()):
+            in_turns = _lock_times(
+                new(data_dir=folder / "0", database_url=server.new_database()), scored
+            )
         settings = new(data_dir=folder / "2", database_url=server.new_database())
         figures = _under_load(
             settings.model_copy(update={"study_quiet_seconds": 2}), scored, server
@@ -62,10 +67,11 @@ def measure(files: Files, bundle: Path, folder: Path) -> list[dict[str, object]]
     figures["Images a second that the locks allow, worked out"] = 1000 / (
         alone + max(held.values(), default=0)
     )
+    figures["The same if all writers took turns"] = 1000 / in_turns.total()
     return [{"Figure": name, "Value": value} for name, value in figures.items()]
 
 
-def _lock_times(settings: Settings, scored: ScoredImage) -> dict[str, float]:
+def _lock_times(settings: Settings, scored: ScoredImage) -> Counter[str]:
     """One image at a time, so that nothing waits, and with one transaction for each."""
     intake, stop = Intake(Storage(settings), lambda: None), threading.Event()
     storage, worker = intake.storage, _worker(settings, scored, stop)
@@ -78,7 +84,7 @@ def _lock_times(settings: Settings, scored: ScoredImage) -> dict[str, float]:
         upkeep.keep_time(storage, clock.Ticker())
         upkeep.expire(storage)
         watching.watch(storage)
-    return {name: 1000 * total / SERIAL_IMAGES for name, total in seconds.items()}
+    return Counter({name: 1000 * total / SERIAL_IMAGES for name, total in seconds.items()})
 
 
 @contextmanager

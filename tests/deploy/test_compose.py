@@ -8,12 +8,16 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from threading import Event
 
 import httpx
 import pytest
 import redis
 import yaml
 
+from mammoqc.errors import MammoqcError
+from mammoqc_service.runtime.health import Health, serve_probes
+from mammoqc_service.runtime.network import listen
 from testkit.senders import image, to_bytes
 from testkit.servers import PATIENCE, Server, free_port, program, until
 from testkit.service import ROOT
@@ -200,3 +204,20 @@ def test_the_trial_scores_an_upload_and_returns_its_report(folder, bundle, postg
             api.headers["Authorization"] = f"Bearer {scraper}"
             assert [api.get(path).status_code for path in ("/metrics", "/v1/images")] == [200, 403]
     assert not any("unknown_setting" in container.log for container in running.values())
+
+
+def test_the_health_check_fails_with_the_reason_and_ignores_a_proxy():
+    def database():
+        if reason:
+            raise MammoqcError(reason)
+
+    port = free_port()
+    serve_probes(listen("127.0.0.1", port, "port"), Health({"database": database}, {}, Event()))
+    role = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["x-role"]
+    code = role["healthcheck"]["test"][-1].replace("8000", str(port))
+    proxy = {"HTTP_PROXY": f"http://127.0.0.1:{free_port()}"}
+    for reason in ("", "it is read-only"):
+        done = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | proxy
+        )
+        assert (done.returncode, reason in done.stdout) == (bool(reason), True)

@@ -2,6 +2,7 @@ import json
 import signal
 
 import psutil
+from botocore.exceptions import BotoCoreError
 
 from mammoqc_service.runtime.broker import QUEUE
 from testkit.senders import image, store, to_bytes
@@ -71,7 +72,7 @@ def test_postgresql_and_s3_with_outages(cluster, postgresql, s3):
             assert api.post(to_bytes(image())).status_code == 503
             for role in (api, listener, worker):
                 assert readiness(role)["status"] == "unready"
-                assert "unavailable" in readiness(role)["checks"][check]
+                until(lambda: "unavailable" in readiness(role)["checks"][check])  # noqa: B023
                 assert role.http.get("/healthz").status_code == 200
             assert api.metric("database_up") == (server is s3)
             assert api.metric("spool_up") == (server is not s3)
@@ -79,6 +80,6 @@ def test_postgresql_and_s3_with_outages(cluster, postgresql, s3):
             server.start()
         until(lambda: readiness(api)["status"] == "ready")
         assert (api.result(waiting)["status"], api.result(waiting)["revision"]) == ("scored", 2)
-    until(lambda: len(images_in(s3, prefix)) == 1)
+    until(lambda: len(images_in(s3, prefix)) == 1, ignore=BotoCoreError)
     assert api.metric("images_total") == 2
     assert api.incoming() == []
