@@ -1,5 +1,6 @@
 import json
 import signal
+from functools import partial
 
 import psutil
 from botocore.exceptions import BotoCoreError
@@ -11,6 +12,11 @@ from testkit.servers import until
 
 def readiness(role):
     return role.http.get("/readyz").json()
+
+
+def says_unavailable(role, check):
+    """On a busy machine, the check may first say that it got no answer in time."""
+    return "unavailable" in readiness(role)["checks"][check]
 
 
 def images_in(s3, prefix):
@@ -72,7 +78,7 @@ def test_postgresql_and_s3_with_outages(cluster, postgresql, s3):
             assert api.post(to_bytes(image())).status_code == 503
             for role in (api, listener, worker):
                 assert readiness(role)["status"] == "unready"
-                until(lambda: "unavailable" in readiness(role)["checks"][check])  # noqa: B023
+                until(partial(says_unavailable, role, check))
                 assert role.http.get("/healthz").status_code == 200
             assert api.metric("database_up") == (server is s3)
             assert api.metric("spool_up") == (server is not s3)
