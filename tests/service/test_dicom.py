@@ -3,7 +3,7 @@ import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import pairwise
+from itertools import cycle, pairwise
 from random import Random
 from threading import Barrier
 
@@ -196,6 +196,21 @@ def test_a_connection_cut_mid_image_leaves_nothing(service):
         until(service.incoming)
     until(lambda: not service.incoming())
     assert service.http.get(f"/v1/images/{ds.SOPInstanceUID}").status_code == 404
+
+
+def test_fragments_of_any_sizes_make_the_same_file(service):
+    ds, draw = image(), Random(0)
+    ds.DataSetTrailingPadding = draw.randbytes(5 << 20)
+    data, start = data_set(ds), 0
+    with RawAssociation(service.dicom_port).associate() as wire:
+        wire.command(ds.SOPInstanceUID)
+        for size in cycle([1, 5, 12, 13, 16_384, 0, 131_072, 500_000, (1 << 20) - 6, 2]):
+            wire.fragment(data[start : (start := start + size)])
+            if start >= len(data):
+                break
+        wire.fragment(b"", last=True)
+        assert wire.status() == 0
+    assert sum(path.read_bytes().endswith(data) for path in service.spooled()) == 1
 
 
 def endless_pdu(wire):

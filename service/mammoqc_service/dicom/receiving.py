@@ -84,8 +84,8 @@ class Receiver(DIMSEServiceProvider):
                 for item in primitive.presentation_data_value_list:  # a PDU can hold two messages
                     self._receive(item)
 
-    def receive_fragment(self, data: bytearray) -> None:
-        """More of the data set that is coming in, and not the last."""
+    def receive_fragment(self, data: memoryview) -> None:
+        """More of the data set that is coming in, and not the last. `data` is then used again."""
         assert self.message is not None
         assert self.message.data_set is not None
         with self._aborting():

@@ -7,6 +7,7 @@ import ssl
 import struct
 import time
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from pynetdicom.association import Association
@@ -20,6 +21,7 @@ _POLL_MILLISECONDS = 100
 _DIVERT_SECONDS = 0.05
 _PDU_HEAD = struct.Struct(">BxL")  # type and length
 _ITEM_HEAD = struct.Struct(">LxB")  # length and message control header
+_HEADS_BYTES = _PDU_HEAD.size + _ITEM_HEAD.size
 _P_DATA, _MORE_DATA = 4, 0
 
 
@@ -69,22 +71,40 @@ class BoundedSocket(AssociationSocket):
         """
         until = time.monotonic() + _DIVERT_SECONDS
         while self._expects_data() and time.monotonic() < until:
-            if not self._look_ahead(_PDU_HEAD.size):
+            if not (data := self._read_fragments(until)):
                 return
-            kind, length = _PDU_HEAD.unpack_from(self._ahead)
-            if kind != _P_DATA or not _ITEM_HEAD.size < length <= MAX_PDU_BYTES:
-                return
-            if not self._look_ahead(_PDU_HEAD.size + _ITEM_HEAD.size):
-                return
-            item_length, control = _ITEM_HEAD.unpack_from(self._ahead, _PDU_HEAD.size)
-            if item_length != length - 4 or control != _MORE_DATA:
-                return
-            self._ahead.clear()
-            fragment = bytearray(length - _ITEM_HEAD.size)
-            if self._fill(memoryview(fragment)) < len(fragment):
-                return  # the peer has gone, as pynetdicom will find
-            self._receiver.receive_fragment(fragment)
+            self._receiver.receive_fragment(data)
             self.assoc.dul._idle_timer.restart()  # as pynetdicom does for the PDUs that it reads
+
+    def _read_fragments(self, until: float) -> memoryview:
+        """As many as fit the buffer. Each is read together with the heads of the next."""
+        filled = 0
+        while (size := self._next_fragment_size()) and filled + size <= MAX_PDU_BYTES:
+            self._ahead.clear()
+            space = self._buffer[filled : filled + size + _HEADS_BYTES]
+            if (count := self._fill(space, size)) < size:
+                break  # the peer has gone, as pynetdicom will find
+            self._ahead += space[size:count]
+            filled += size
+            if time.monotonic() >= until:
+                break
+        return self._buffer[:filled]
+
+    def _next_fragment_size(self) -> int:
+        """0 unless the next PDU is one fragment of a data set, and not its last."""
+        if not self._look_ahead(_PDU_HEAD.size):
+            return 0
+        kind, length = _PDU_HEAD.unpack_from(self._ahead)
+        if kind != _P_DATA or not _ITEM_HEAD.size < length <= MAX_PDU_BYTES:
+            return 0
+        if not self._look_ahead(_HEADS_BYTES):
+            return 0
+        item = _ITEM_HEAD.unpack_from(self._ahead, _PDU_HEAD.size)
+        return int(length - _ITEM_HEAD.size) if item == (length - 4, _MORE_DATA) else 0
+
+    @cached_property
+    def _buffer(self) -> memoryview:
+        return memoryview(bytearray(MAX_PDU_BYTES + _HEADS_BYTES))
 
     def _expects_data(self) -> bool:
         transferring = self.assoc.dul.state_machine.current_state == "Sta6"
@@ -92,14 +112,15 @@ class BoundedSocket(AssociationSocket):
 
     def _look_ahead(self, size: int) -> bool:
         """False if the connection ends before so many bytes are in hand."""
-        more = memoryview(bytearray(max(size - len(self._ahead), 0)))
-        self._ahead += more[: self._fill(more)]
+        if (missing := size - len(self._ahead)) > 0:
+            more = memoryview(bytearray(missing))
+            self._ahead += more[: self._fill(more, missing)]
         return len(self._ahead) >= size
 
-    def _fill(self, space: memoryview) -> int:
+    def _fill(self, space: memoryview, least: int) -> int:
         allowed = self._idle_seconds if self.assoc.is_established else GREETING_SECONDS
         deadline, filled = time.monotonic() + min(allowed, self._idle_seconds), 0
-        while filled < len(space):
+        while filled < least:
             self._connection.settimeout(max(deadline - time.monotonic(), 0.001))
             if not (count := self._connection.recv_into(space[filled:])):
                 break
