@@ -24,6 +24,7 @@ nav:
       - reference/positioning.md
       - reference/quality.md
       - reference/review.md
+      - reference/programme.md
   - Models and archives:
       - reference/audit.md
       - reference/training.md

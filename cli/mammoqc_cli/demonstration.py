@@ -1,6 +1,7 @@
 """The first run: a real service, real films over DICOM, and their results over REST."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -16,11 +17,12 @@ from pynetdicom import AE
 from rich.console import Console
 from rich.table import Table
 
+import mammoqc
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import say
 from mammoqc.result import Result
 from mammoqc.starter import starter_folder
-from mammoqc_cli.samples import CREDIT, samples
+from mammoqc_cli.samples import CREDIT, samples, women
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 180
@@ -28,7 +30,7 @@ PATIENCE_SECONDS = 180
 
 def demonstrate() -> None:
     images = list(samples())
-    with tempfile.TemporaryDirectory() as folder, _service(Path(folder)) as (url, dicom_port):
+    with tempfile.TemporaryDirectory() as folder, _service(Path(folder)) as (url, dicom_port, _):
         say(f"Sending {len(images)} mammograms by C-STORE to MAMMOQC@{HOST}:{dicom_port}.")
         _send(images, dicom_port)
         table = Table("Image", "Outcome", "Score", "First hint", box=None, caption=CREDIT)
@@ -44,8 +46,34 @@ def demonstrate() -> None:
                 input(f"\nThe review page is at {url}. Press Enter to stop and remove it. ")
 
 
+def keep_running() -> None:
+    from mammoqc_service.demo import clinic
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
+    with tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
+        say("Simulating a month of a small clinic. This takes about half a minute.")
+        clinic.fill(Path(folder, "data"), mammoqc.load(starter_folder()), women())
+        with _service(Path(folder)) as (url, dicom_port, service):
+            print(
+                f"The clinic is SIMULATED. {CREDIT}.\n\n"
+                f"Quality figures  {url}/#/quality\n"
+                f"Records          {url}/#/records\n"
+                f"Flags to review  {url}/\n"
+                f"In the room      {url}/#/room\n"
+                f"Your own images  MAMMOQC@{HOST}:{dicom_port}, by C-STORE\n\n"
+                "Press Ctrl+C to stop the service and remove its data.",
+                flush=True,
+            )
+            service.wait()
+            raise _stopped(Path(folder))
+
+
+def _stopped(folder: Path) -> MammoqcError:
+    return MammoqcError(f"the service stopped:\n{(folder / 'log').read_text()}")
+
+
 @contextmanager
-def _service(folder: Path) -> Iterator[tuple[str, int]]:
+def _service(folder: Path) -> Iterator[tuple[str, int, subprocess.Popen[bytes]]]:
     http_port, dicom_port = _free_ports()
     url, log = f"http://{HOST}:{http_port}", folder / "log"
     command = [
@@ -55,6 +83,7 @@ def _service(folder: Path) -> Iterator[tuple[str, int]]:
     ]
     # Without the user's settings, which could point at a real database.
     plain = {name: value for name, value in os.environ.items() if not name.startswith("MAMMOQC_")}
+    plain["MAMMOQC_ROOM_CLEAR_SECONDS"] = "86400"  # so that the room page is not empty
     say("Starting `mammoqc serve` with the starter model.")
     with (
         log.open("wb") as file,
@@ -63,13 +92,14 @@ def _service(folder: Path) -> Iterator[tuple[str, int]]:
         try:
             for _ in _patiently("the service to start"):
                 if service.poll() is not None:
-                    raise MammoqcError(f"the service stopped:\n{log.read_text()}")
+                    raise _stopped(folder)
                 with suppress(httpx.HTTPError):
                     _get(f"{url}/readyz")
                     break
-            yield url, dicom_port
+            yield url, dicom_port, service
         finally:
             service.terminate()
+            service.wait()  # after Ctrl+C, Popen would not
 
 
 def _send(images: list[Dataset], port: int) -> None:

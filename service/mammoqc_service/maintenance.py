@@ -9,8 +9,18 @@ from pathlib import Path
 
 from mammoqc.errors import MammoqcError
 from mammoqc_service.pipeline import restoring
+from mammoqc_service.quality import counting, report
+from mammoqc_service.quality.selection import Selection
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import backup, clock, migrations, revocations, scratch, spool_users
+from mammoqc_service.store import (
+    audit,
+    backup,
+    clock,
+    migrations,
+    revocations,
+    scratch,
+    spool_users,
+)
 from mammoqc_service.store.audit import Actor
 from mammoqc_service.store.database import Database
 from mammoqc_service.store.storage import Storage
@@ -75,6 +85,31 @@ def restore(settings: Settings, file: Path, *, replace: bool) -> None:
     if restored.spool_used_by_a_copy:
         print("- Run `mammoqc adopt-spool`, unless the original database still uses this spool.")
     print("- POST /v1/deliveries/retry")
+
+
+def write_report(settings: Settings, period: Selection, folder: Path) -> None:
+    if period.until < period.since:
+        raise MammoqcError("--until lies before --since.")
+    with _existing_database(settings) as database, _file_errors():
+        if folder.exists() and any(folder.iterdir()):
+            raise MammoqcError(f"{folder} is not empty. Name a new folder.")
+        with migrations.opening_errors(), database.read() as tx:
+            if migrations.stored_schema(tx) != migrations.newest_schema():
+                raise MammoqcError(
+                    "the database is of an older version. Upgrade the service first."
+                )
+        while counting.count_some(database, settings.site_rules):
+            pass
+        with database.snapshot(slow=True) as tx:
+            gathered = report.gather(tx, period, uncounted=0)
+        if period.site and not gathered.total.images:
+            raise MammoqcError("no image of this site was taken in these days. Check --site.")
+        with database.write() as tx:
+            audit.record(tx, Actor("command:quality-report"), "export")
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in report.files(gathered).items():
+            (folder / name).write_bytes(content)
+    print(folder / "report.html")
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from mammoqc_service.pipeline.readiness import (
     intake_checks,
     storage_checks,
 )
+from mammoqc_service.quality.counting import keep_counting
 from mammoqc_service.runtime import logs, repeating
 from mammoqc_service.runtime.health import Checks, Health, serve_probes
 from mammoqc_service.runtime.local_workers import LocalWorkers
@@ -124,6 +125,8 @@ def _run(servers: list[Server], storage: Storage, stop: threading.Event, **ports
     _drain_on_signals(stop)
     threading.Thread(target=upkeep.keep_up, args=[storage, stop], daemon=True).start()
     closer = repeating.start(partial(close_quiet, storage, stop, Watch()), stop, "closing_failed")
+    count = partial(keep_counting, storage.database, storage.settings.site_rules, stop)
+    repeating.start(count, stop, "counting_failed")
     delivery = threading.Thread(target=keep_delivering, args=[storage, stop], daemon=True)
     delivery.start()
     for server in servers:

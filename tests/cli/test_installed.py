@@ -6,7 +6,10 @@ import sys
 import zipfile
 from pathlib import Path
 
+import httpx
 import pytest
+
+from testkit.servers import PATIENCE
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,3 +49,23 @@ def test_the_demonstration_runs_from_the_wheel_without_torch(wheel, tmp_path):
     assert len(rows) == 16
     assert sum(" flag " in row for row in simulated) >= 7
     assert sum(" pass " in row for row in rows if row not in simulated) >= 7
+
+    (scratch := tmp_path / "scratch").mkdir()
+    options = {"env": wide | {"TMPDIR": str(scratch)}, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([programs / "mammoqc", "demo", "--keep"], **options) as kept:
+        try:
+            check_the_simulated_clinic(next(line for line in kept.stdout if "#/quality" in line))
+        finally:
+            kept.terminate()
+    assert kept.returncode == 0
+    assert not list(scratch.glob("*/data"))
+
+
+def check_the_simulated_clinic(line):
+    url = line.split()[-1].partition("#")[0]
+    with httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE) as http:
+        figures = http.get("v1/quality?by=operator").json()
+        report = http.get("v1/quality/report.html?since=2000-01-01&until=2999-01-01").text
+    assert (len(figures["groups"]), figures["uncounted"]) == (5, 0)
+    assert figures["total"]["rates"]["repeated"]["count"] > 0
+    assert all(text in report for text in ("SIMULATED", "Corrective action", "signed off"))

@@ -8,7 +8,7 @@ from itertools import pairwise
 from mammoqc.acquisition import Acquisition, ImageKind
 from mammoqc.result import Result
 
-_OF_A_SWEEP: set[ImageKind] = {"tomosynthesis", "projections", "synthetic"}
+OF_A_SWEEP: set[ImageKind] = {"tomosynthesis", "projections", "synthetic"}
 _BETWEEN_SWEEPS = timedelta(seconds=20)  # at least; the slices of one sweep lie closer together
 _MOST_IN_A_PROJECTION_MGY = 0.4  # a whole sweep takes more, even of a thin breast
 
@@ -34,7 +34,7 @@ def exposures(results: Iterable[Result]) -> list[Result]:
     for result, taken, side_and_dose in dosed:
         if not (_is_one_projection(taken) and (result.laterality, result.view) in swept):
             view = result.view or views.get(side_and_dose)
-            alike[side_and_dose, view, taken.kind in _OF_A_SWEEP][taken.kind] += [(result, taken)]
+            alike[side_and_dose, view, taken.kind in OF_A_SWEEP][taken.kind] += [(result, taken)]
     return [
         result for kinds in alike.values() for result in max(map(_apart, kinds.values()), key=len)
     ]
@@ -72,4 +72,4 @@ def _is_one_projection(taken: Acquisition) -> bool:
 
 
 def _is_a_sweep(taken: Acquisition) -> bool:
-    return taken.kind in _OF_A_SWEEP and not _is_one_projection(taken)
+    return taken.kind in OF_A_SWEEP and not _is_one_projection(taken)

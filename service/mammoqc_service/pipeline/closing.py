@@ -10,7 +10,7 @@ from mammoqc.advice.progress import StudyProgress
 from mammoqc_service.delivery import patients, planning
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import clock, images, locks
+from mammoqc_service.store import clock, images, locks, uncounted
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
@@ -81,6 +81,7 @@ def _close(
         state.reopen(tx, uid, last)
         return
 
+    uncounted.note_study(tx, uid)
     progress = progress_of(tx, uid, settings.site_rules)
     digest = _digest(members, progress)
     if digest == study.digest or all(member.status == "skipped" for member in members):

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from mammoqc.reading.fingerprint import Fingerprint
 from mammoqc_service.pipeline import details, erasing
 from mammoqc_service.review import ledger
-from mammoqc_service.store import images, jobs, results, schema
+from mammoqc_service.store import images, jobs, results, schema, uncounted
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.jobs import Priority
 from mammoqc_service.store.locks import ImageKeys
@@ -129,6 +129,7 @@ def take_header(
     ledger.forget(tx, [image.seq])
     images.update(tx, image.seq, **columns)
     ledger.count_again(tx, [image.seq])
+    uncounted.note(tx, image.seq)
     results.copy_origin(tx, images.row(tx, image.seq))
     left = image.study_instance_uid
     moved = columns["study_instance_uid"] != left

@@ -5,7 +5,9 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from mammoqc_service.delivery import patients, withdrawal
+from mammoqc_service.quality import counting
 from mammoqc_service.review import ledger
+from mammoqc_service.store import uncounted
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.schema import garbage, images, jobs
 from mammoqc_service.studies import state
@@ -20,6 +22,7 @@ def erase(tx: Transaction, seqs: Sequence[int], *, revise: bool = True) -> list[
         return []
     give_up_files(tx, seqs)
     ledger.forget(tx, seqs)
+    counting.forget(tx, seqs)
     facts = images.c.id, images.c.study_instance_uid
     gone = tx.run(sa.delete(images).where(images.c.seq.in_(seqs)).returning(*facts)).all()
     revise_studies(tx, {image.study_instance_uid for image in gone} - {None}, revise=revise)
@@ -28,6 +31,8 @@ def erase(tx: Transaction, seqs: Sequence[int], *, revise: bool = True) -> list[
 
 def revise_studies(tx: Transaction, uids: Collection[str], *, revise: bool = True) -> None:
     """These studies have lost an image, which was erased or has moved to another study."""
+    for uid in uids:
+        uncounted.note_study(tx, uid)
     if remaining := state.delete_if_empty(tx, uids):
         changed = withdrawal.after_erasure(tx, uids, remaining)
         if revise:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammoqc_service.pipeline import copies, details, erasing, likeness
-from mammoqc_service.store import images, jobs, results, schema
+from mammoqc_service.store import images, jobs, results, schema, uncounted
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.results import Pictures
 from mammoqc_service.store.rows import FACTS, ImageRow
@@ -93,6 +93,7 @@ def _may_be_one(tx: Transaction, *pair: ImageRow) -> bool:
 def _mark_as_copy(tx: Transaction, copy: ImageRow, original: ImageRow, **columns: object) -> None:
     images.update(tx, copy.seq, same_as=original.seq, **columns)
     stored_details.remove(tx, copy.seq)
+    uncounted.note(tx, copy.seq)
     own_copies = sa.update(schema.images).filter_by(same_as=copy.seq)
     tx.run(own_copies.values(same_as=original.seq))
     if copy.study_instance_uid and copy.revision:  # its failure was a part of the study

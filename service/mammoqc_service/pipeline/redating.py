@@ -11,7 +11,7 @@ from mammoqc_service.drift import watching
 from mammoqc_service.equipment import recurring
 from mammoqc_service.review import ledger
 from mammoqc_service.settings import Settings
-from mammoqc_service.store import clock
+from mammoqc_service.store import clock, uncounted
 from mammoqc_service.store.database import STEP, Transaction
 from mammoqc_service.store.schema import images, jobs, previews, results, workers
 from mammoqc_service.studies import state
@@ -45,6 +45,7 @@ def _redate_arrivals(tx: Transaction) -> int:
         ledger.forget(tx, [seq])
         tx.run(sa.update(images).where(images.c.seq == seq).values(received_at=moment))
         ledger.count_again(tx, [seq])
+        uncounted.note(tx, seq)
     return len(seqs)
 
 

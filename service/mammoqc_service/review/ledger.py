@@ -11,7 +11,7 @@ from mammoqc.advice.flags import reasons_to_look
 from mammoqc.result import Result
 from mammoqc_service.review.kinds import LISTED, Pool
 from mammoqc_service.review.tables import cases, daily_counts
-from mammoqc_service.store import sums
+from mammoqc_service.store import sums, uncounted
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.dimensions import COUNTED_DIMENSIONS, UNKNOWN
 from mammoqc_service.store.rows import ImageRow
@@ -67,6 +67,7 @@ def enter(tx: Transaction, image: ImageRow, result: Result) -> None:
 
 
 def move(tx: Transaction, image: ImageRow, old: ReviewState, new: ReviewState) -> None:
+    uncounted.note(tx, image.seq)
     if _needs_row(old):
         tx.run(sa.delete(cases).filter_by(image=image.seq))
     if _needs_row(new):

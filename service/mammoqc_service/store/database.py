@@ -125,6 +125,12 @@ class Database:
         """PostgreSQL is taken for frozen if a statement takes too long, unless it is `slow`."""
         return self._transaction(slow=slow)
 
+    @contextmanager
+    def snapshot(self, *, slow: bool = False) -> Iterator[Transaction]:
+        """As `read`, but all its queries see the database as it was at one moment."""
+        with self._transaction(slow=slow, snapshot=True) as tx:
+            yield tx
+
     def write(self, *, slow: bool = False) -> AbstractContextManager[Transaction]:
         """Durable once the block has ended. After an error it may or may not have been written."""
         return self._writing(None, slow=slow)
@@ -145,12 +151,19 @@ class Database:
             tx.save_deferred()
 
     @contextmanager
-    def _transaction(self, locks: str = "", *, slow: bool) -> Iterator[Transaction]:
+    def _transaction(
+        self, locks: str = "", *, slow: bool, snapshot: bool = False
+    ) -> Iterator[Transaction]:
+        engine = self._engine
+        if snapshot and not self.file:
+            engine = engine.execution_options(isolation_level="REPEATABLE READ")
         try:
             with (
-                self._engine.begin() as connection,
+                engine.begin() as connection,
                 nullcontext() if self.file else self._server.begun(connection, locks, slow=slow),
             ):
+                if snapshot and self.file:
+                    connection.exec_driver_sql("BEGIN")
                 yield Transaction(connection)
         except (
             exc.OperationalError,

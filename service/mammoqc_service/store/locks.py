@@ -18,6 +18,7 @@ from mammoqc_service.store.schema import images
 
 ARRIVALS = "arrivals"  # so that new images become visible in the order of their numbers and times
 NEW_NAMES = "new names"  # before the first row of something that studies share, such as a device
+QUALITY = "quality"  # the sums of the quality figures
 DRIFT, GARBAGE, WORKERS = "drift", "garbage", "workers"  # the tables of these names
 SPOOL_TOKENS = "spool tokens"
 _STUDIES = sa.select(images.c.study_instance_uid, images.c.same_as).where(

@@ -37,6 +37,12 @@ def shown_to(tx: Transaction, actor: Actor, results: Sequence[R]) -> list[R]:
     return [_with_operator(result, names.get(result.id)) for result in results]
 
 
+def names_of(tx: Transaction, seqs: Sequence[int]) -> dict[int, str]:
+    """As the headers spell them."""
+    rows = tx.run(sa.select(operators).where(operators.c.image.in_(seqs)))
+    return {row.image: row.name for row in rows}
+
+
 def _with_operator(result: R, name: str | None) -> R:
     acquisition = result.acquisition and result.acquisition.model_copy(update={"operator": name})
     return result.model_copy(update={"acquisition": acquisition})

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from mammoqc.advice.base import Decisions, NoRepeatReason, RepeatReason
+from mammoqc_service.store import uncounted
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.schema import images
@@ -80,3 +81,4 @@ def _changed(tx: Transaction, uid: str | None) -> None:
     """The quiet time starts again, so a decision that is undone at once is never sent."""
     if uid:
         state.reopen(tx, uid, tx.now)
+        uncounted.note_study(tx, uid)

@@ -64,6 +64,8 @@ def test_the_api_answers_as_the_release_did(unpacked, monkeypatch):
         [then] = csv.DictReader((unpacked / "labels.csv").read_text().splitlines())
         [now] = csv.DictReader(api.get("/v1/labels.csv").text.splitlines())
         assert without_new_fields(now, then) == then
+        [(scored,)] = stored(unpacked, "SELECT count(*) FROM images WHERE status = 'scored'")
+        assert api.get("/v1/quality").json()["total"]["rates"]["grade:none"]["count"] == scored
 
 
 def test_the_work_that_waited_is_finished(unpacked, site):

@@ -2,6 +2,7 @@
 
 import { imagePage } from "./image.js";
 import { overviewPage } from "./overview.js";
+import { qualityPages, recordsPages } from "./quality/index.js";
 import { uploadPage } from "./upload.js";
 import { worklistPage } from "./worklist.js";
 
@@ -10,6 +11,8 @@ const pages = [
   ["", { title: "Worklist", scope: "read", build: worklistPage }],
   ["images", { title: "Image", scope: "read", build: imagePage, under: "" }],
   ["overview", { title: "Overview", scope: "read", build: overviewPage }],
+  ["quality", { title: "Quality", scope: ["read", "own"], build: qualityPages }],
+  ["records", { title: "Records", scope: "people", build: recordsPages }],
   ["upload", { title: "Upload", scope: "submit", build: uploadPage }],
 ];
 
