@@ -56,6 +56,8 @@ def test_the_api_answers_as_the_release_did(unpacked, monkeypatch):
         api = TestClient(app, base_url="http://localhost", client=("127.0.0.1", 1))
         entries = api.get("/v1/audit?limit=1000").json()["items"]
         assert [(e["seq"], e["action"], e["image_id"]) for e in entries] == audit
+        [(scored,)] = stored(unpacked, "SELECT count(*) FROM images WHERE status = 'scored'")
+        assert api.get("/v1/quality").json()["total"]["rates"]["grade:none"]["count"] == scored
         for path, then in json.loads((unpacked / "answers.json").read_text()).items():
             assert without_new_fields(api.get(path).json(), then) == then, path
         assert len(previews) == 4
@@ -64,8 +66,6 @@ def test_the_api_answers_as_the_release_did(unpacked, monkeypatch):
         [then] = csv.DictReader((unpacked / "labels.csv").read_text().splitlines())
         [now] = csv.DictReader(api.get("/v1/labels.csv").text.splitlines())
         assert without_new_fields(now, then) == then
-        [(scored,)] = stored(unpacked, "SELECT count(*) FROM images WHERE status = 'scored'")
-        assert api.get("/v1/quality").json()["total"]["rates"]["grade:none"]["count"] == scored
 
 
 def test_the_work_that_waited_is_finished(unpacked, site):
