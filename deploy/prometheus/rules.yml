@@ -129,7 +129,7 @@ groups:
         expr: |
           sum without (status, reason_code) (mammoqc:unjudged:increase6h{
             job="mammoqc",
-            reason_code!~"other_modality|not_an_image|not_a_mammogram|colour_image|own_result|not_screening_view|contrast_enhanced"
+            reason_code!~"other_modality|not_an_image|not_a_mammogram|several_views|colour_image|own_result|not_screening_view|contrast_enhanced"
           }) >= 12
           unless sum without (view, status, outcome) (mammoqc:images:increase6h{job="mammoqc", status="scored"}) > 0
         for: 15m

@@ -13,6 +13,7 @@ SkipCode = Literal[
     "for_processing",
     "tomosynthesis",
     "multi_frame",
+    "several_views",
     "contrast_enhanced",
     "not_screening_view",
     "colour_image",

@@ -16,6 +16,7 @@ from mammoqc.imaging.blank_parts import blank_below
 from mammoqc.imaging.segmentation import find_objects
 from mammoqc.reading.refusal import Refusal
 from mammoqc.reading.resample import resample
+from mammoqc.reading.several_views import shows_several_views
 
 _SHRINK = 4
 # Shares of the grey range. The lowest finds faint skin, the highest gets above an uneven film.
@@ -26,13 +27,18 @@ _LEAST_AIR = 0.1
 _LEAST_EVEN_AIR = 0.015
 _LEAST_LUNG = 0.05
 _LEAST_DETAIL = 0.003
+_LEAST_MARK, _WHITE = 16, 250  # grey levels
 _MOST_LABEL_MARKS = 60  # letters and specks on a blank exposure
 _UPRIGHT_DETECTOR = (1.18, 1.31)  # height over width
+_LONGEST_FRAME = 2  # over its shorter side. A longer picture of a breast was cropped to it.
 _END = 4  # thumbnail pixels at each end of a body
 
 
 def check_subject(pixels: Gray) -> None:
-    """Raise a Refusal unless the working pixels, bright on dark, could be of a mammogram."""
+    """Raise a Refusal unless the working pixels, bright on dark, could be of one mammogram."""
+    if shows_several_views(pixels):
+        advice = "Save each view as a file of its own."
+        raise Refusal("several_views", f"The picture shows several views side by side. {advice}")
     if sign := _sign_of_another_subject(pixels):
         raise Refusal("not_a_mammogram", f"The picture is not a mammogram: {sign}.")
 
@@ -77,7 +83,10 @@ class _Picture:
 
     def is_a_breast(self, body: Mask) -> bool:
         boxy = body.sum() > 0.97 * body.any(0).sum() * body.any(1).sum()
-        if np.mean(self._roughness[body] <= 1) > 0.5 and (boxy or self._has_letters):
+        flat = np.mean(self._roughness[body] <= 1) > 0.5
+        # The last specks of tissue in an overexposed breast look like letters.
+        overexposed = np.median(self._small[body]) >= _WHITE
+        if flat and (boxy or (not overexposed and self._has_letters)):
             return False  # drawn
         sides = [np.rot90(body, turns) for turns in range(4)]
         air = ~body & (self._roughness <= max(0.02 * self._contrast, 1))
@@ -89,7 +98,10 @@ class _Picture:
                 return True  # such as a film whose label touches the breast
         # The dark part of any picture looks like uneven air, so an odd shape needs better proof.
         even = self._even_air >= max(_LEAST_EVEN_AIR, 0.4 * np.mean(~body))
-        return bool(even and self._detailed and (any(map(_is_cut_off, sides)) or _is_askew(body)))
+        if not even or not self._detailed:
+            return False
+        a_frame = max(body.shape) <= _LONGEST_FRAME * min(body.shape)
+        return any(map(_is_cut_off, sides)) or (a_frame and _is_askew(body))
 
     def _stands_out(self, body: Mask, air: Mask) -> bool:
         dark, middle, bright = np.quantile(self._small[air], [0.15, 0.5, 0.85])
@@ -125,12 +137,15 @@ class _Picture:
         return bool(one_grey and np.abs(middle - 0.5).max() < 0.15)
 
     def is_blank(self) -> bool:
-        """Whether there is only noise and a gentle slope, apart from a label."""
+        """Whether there is only noise and a gentle slope, apart from a label near a side."""
         small = self._small.astype(np.float32)
         structure = cv2.GaussianBlur(small, (0, 0), 1.5) - cv2.GaussianBlur(small, (0, 0), 5)
         noise = np.median(cv2.absdiff(self._pixels[::4, 2:], self._pixels[::4, :-2]))
         slope = np.ptp(np.quantile(small, [0.25, 0.75]))
-        return bool(np.quantile(np.abs(structure), 0.75) < 0.15 + 0.1 * noise and slope < 32)
+        rows, columns = (side // 3 for side in small.shape)
+        marked = np.abs(structure[rows:-rows, columns:-columns]).max() > _LEAST_MARK + noise
+        even = np.quantile(np.abs(structure), 0.75) < 0.15 + 0.1 * noise and slope < 32
+        return bool(even and not marked)
 
     def fills_a_detector(self) -> bool:
         """A large breast can leave no air in the frame."""

@@ -47,6 +47,16 @@ def slice_of_a_head():
     return grainy(cv2.ellipse(head, (256, 256), (155, 195), 0, 0, 360, 110, -1), 4) * (head > 0)
 
 
+def scan_of_a_body():
+    body = cv2.ellipse(black((1024, 300)), (150, 420), (70, 400), 0, 0, 360, 90, -1)
+    return grainy(cv2.line(body, (150, 60), (150, 780), 220, 9), 12) * (body > 0)
+
+
+def spot_of_a_beam():
+    glow = cv2.GaussianBlur(cv2.circle(black((640, 640)), (320, 320), 28, 60, -1), (0, 0), 14)
+    return cv2.GaussianBlur(cv2.circle(glow, (320, 320), 18, 210, -1), (0, 0), 3)
+
+
 OTHERS = {
     "form": lambda: grainy(lettered(black((1100, 850)) + 240, 15, 60, 0.9, 0), 3),
     "screen": lambda: lettered(black((768, 1024)), 8, 40, 0.8, 255),
@@ -60,6 +70,8 @@ OTHERS = {
     "chest": chest,
     "negative chest": lambda: ~chest(),
     "head": slice_of_a_head,
+    "whole body": scan_of_a_body,
+    "spot of a beam": spot_of_a_beam,
 }
 MAMMOGRAMS = {
     "black": black,
@@ -104,4 +116,38 @@ def test_odd_mammograms_are_read(tmp_path, name):
 def test_gross_faults_are_read(tmp_path, breast, name):
     made = simulate(case_of(breast), [name], np.random.default_rng(0), restyle=False)
     cv2.imwrite(str(tmp_path / "a.png"), made.mammogram.pixels)
+    assert isinstance(read(tmp_path / "a.png"), Mammogram)
+
+
+def beside(one, other, gap=0, grey=0):
+    return np.hstack([one, black((640, gap)) + grey, other])
+
+
+HANGINGS = {
+    "back to back": lambda a, b: beside(a[:, ::-1], b),
+    "with its mirror image": lambda a, _: beside(a[:, ::-1], a),
+    "with a black gap": lambda a, b: beside(a[:, ::-1], b, 10),
+    "with a white line": lambda a, b: beside(a[:, ::-1], b, 10, 255),
+    "facing each other": lambda a, b: beside(a, b[:, ::-1]),
+    "facing one way": beside,
+    "four": lambda a, b: np.tile(beside(a[:, ::-1], b, 24), (2, 1)),
+    "on white paper": lambda a, b: np.pad(beside(a[:, ::-1], b), 60, constant_values=255),
+}
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+@pytest.mark.parametrize("name", HANGINGS)
+def test_several_views_in_one_picture_are_skipped(tmp_path, name, view):
+    cv2.imwrite(str(tmp_path / "a.png"), HANGINGS[name](phantom(1, view), phantom(2, view)))
+    found = read(tmp_path / "a.png")
+    assert (found.status, found.reason_code) == ("skipped", "several_views")
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+@pytest.mark.parametrize("place", [0.3, 0.5])
+def test_one_breast_that_a_line_cuts_in_two_is_one_view(tmp_path, turns, place):
+    pixels = np.rot90(phantom(1, "CC"), turns).copy()
+    column = round(place * pixels.shape[1])
+    pixels[:, column : column + 2] //= 2
+    cv2.imwrite(str(tmp_path / "a.png"), pixels)
     assert isinstance(read(tmp_path / "a.png"), Mammogram)
