@@ -47,7 +47,7 @@ def test_ordinary_images_meet_the_checks_under_any_usual_look(view):
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("view", ["CC", "MLO"])
 def test_a_gross_fault_is_inadequate_with_its_own_hint(tmp_path, fault, view):
-    path = write(tmp_path / "a.dcm", FAULTS[fault](phantom(2, view)), ViewPosition=view)
+    path = write(tmp_path / "a.dcm", FAULTS[fault](phantom(4, view)), ViewPosition=view)
     found = quality_of(prepare(read(path)))
     assert found.grade == "inadequate"
     assert found.hints[0].category == CATEGORIES[fault]
@@ -147,3 +147,10 @@ def test_a_category_keeps_the_first_checks_words_and_the_highest_confidence():
     of_detector = Hint(category="incorrect_exposure", confidence=0.8, evidence="Unusual.")
     (hint,) = merge_hints([of_detector], [hint])
     assert (hint.evidence, hint.confidence) == ("Flat.", 0.8)
+
+
+def test_black_padding_under_the_abdomen_is_no_missing_part():
+    pixels = phantom(1)
+    pixels[540:, :70] = 120
+    padded = cv2.resize(np.pad(pixels, ((0, 300), (0, 0))), (349, 640), None, 0, 0, cv2.INTER_AREA)
+    assert not unmet(quality(padded))

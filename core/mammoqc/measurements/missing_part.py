@@ -14,6 +14,7 @@ from mammoqc.mammogram import WORKING_SIZE, Box
 _BOTTOM, _LEFT, _TOP, _RIGHT = _SIDES = range(4)
 _LEAST_AT_CHEST_WALL = 0.4  # of the frame; a narrower gap there is a fault of positioning
 _STRAIGHT_AT_FRONT = 0.92  # the skin there can be nearly flat
+_MOST_PADDING = 0.4  # of the frame
 _LEAST_MARGIN = 0.3  # of the stored image
 _WIDE = 0.7  # of the breast's greatest width
 
@@ -37,11 +38,20 @@ def _in_the_frame(case: Case) -> Iterator[MissingPart]:
     if all(side in found and found[side].rows.stop == len(pixels) for side in (_BOTTOM, _TOP)):
         return  # a field that is closed at both ends was collimated
     for side, blank in found.items():
+        if side in (_BOTTOM, _TOP) and _is_padding(blank, case):
+            continue
         place = np.zeros(pixels.shape, bool)
         np.rot90(place, side)[blank.rows, blank.columns] = True
         box = pose.stored_box(bounds_or_all(place), pixels.shape)
         other_end = _contact(case.solid, side - 2) if side in (_BOTTOM, _TOP) else 0
         yield MissingPart(blank.edge / WORKING_SIZE, box, other_end > 1.5 * blank.edge)
+
+
+def _is_padding(blank: BlankPart, case: Case) -> bool:
+    """Padding at one end meets only what a whole frame cuts: the abdomen, or the armpit."""
+    rows, depth = len(case.breast), bounds_or_all(case.breast)[2]
+    at_the_end = blank.rows.stop == rows and blank.rows.start > (1 - _MOST_PADDING) * rows
+    return at_the_end and blank.edge < _WIDE * depth
 
 
 def _blank_at(side: int, case: Case) -> BlankPart | None:

@@ -12,6 +12,7 @@ import numpy as np
 from mammoqc.arrays import Floats, Gray
 from mammoqc.mammogram import WORKING_SIZE, Box
 from mammoqc.reading import limits
+from mammoqc.reading.several_views import shows_several_views
 
 _SAMPLES = 192  # pixels of each line
 _LAYERS = 6  # such as a plot's paper, its frame, and the padding of the image in it
@@ -99,19 +100,54 @@ def find_content(grey: Gray) -> Box:
     """The part of a picture that is inside all its margins."""
     box = (0, 0, grey.shape[1], grey.shape[0])
     for _ in range(_LAYERS):
-        inner = _without(box, _margins(cut(grey, box)))
-        if inner == box or not _holds_an_image(grey, inner):
+        if not (inner := _inside_a_layer(grey, box)):
             break
+        if inner[2] < 0.75 * box[2] and shows_several_views(_thinned(cut(grey, box))):
+            return box  # the gap between two views looks like the edge of a margin
         box = inner
     if _is_a_small_field(grey, box):
         return 0, 0, grey.shape[1], grey.shape[0]
-    inner = _without(box, _surplus_air(cut(grey, box), padded=box[2:] != grey.shape[::-1]))
+    padded = box[2:] != grey.shape[::-1]
+    if not padded and len(grey) == grey.shape[1]:
+        inner = _without(box, _equal_bars(grey))
+    elif not padded and _PROPORTIONS[0] <= len(grey) / grey.shape[1] <= _PROPORTIONS[1]:
+        return box  # an upright detector has no surplus, wherever a misplaced breast lies in it
+    else:
+        inner = _without(box, _surplus_air(cut(grey, box), padded=padded))
     return inner if _holds_an_image(grey, inner) else box
 
 
 def cut(image: Gray, box: Box) -> Gray:
     x, y, width, height = box
     return image[y : y + height, x : x + width]
+
+
+def _inside_a_layer(grey: Gray, box: Box) -> Box | None:
+    widths = _margins(cut(grey, box))
+    choices = [widths] if any(widths) else []
+    # Seen from the opposite side, the air round a small breast ends in the edge of a margin too.
+    for i in range(4):
+        length = box[2 + i // 2]
+        if widths[i] > widths[i ^ 1] > 0 and widths[i] + widths[i ^ 1] >= length - 2:
+            choices += [[0 if side == j else widths[side] for side in range(4)] for j in (i, i ^ 1)]
+    inners = (_without(box, choice) for choice in choices)
+    return next((inner for inner in inners if _holds_an_image(grey, inner)), None)
+
+
+def _equal_bars(grey: Gray) -> list[int]:
+    """A crop in the middle of a square. Dark fat at the chest wall can leave its bars no edge."""
+    left, right, *ends = map(_Side.of, _lines_from_each_side(grey))
+    tall = sum(end.empty_lines for end in ends if end) < len(grey) / 2
+    if not (tall and left and right) or left.level != right.level:
+        return [0, 0, 0, 0]
+    narrower, wider = sorted((left.empty_lines, right.empty_lines))
+    width = narrower if narrower >= max(0.9 * wider, 0.05 * len(grey)) else 0
+    return [width, width, 0, 0]
+
+
+def _thinned(grey: Gray) -> Gray:
+    step = max(round(max(grey.shape) / WORKING_SIZE), 1)
+    return grey[::step, ::step]
 
 
 def _margins(grey: Gray) -> list[int]:

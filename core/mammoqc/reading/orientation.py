@@ -1,7 +1,8 @@
 """Turning an image upright, with the chest wall on the left.
 
 Each rule scores one pose, and is applied to every pose in turn. So a mirrored or rotated copy
-gets the same scores in another order, and ends as the same pixels.
+gets the same scores in another order, and ends as the same pixels. The exception is a badly
+misplaced breast, for which the frame's shape counts more in a tall picture than in a wide one.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,8 @@ _SHRINK = 5
 # Shares of the grey range. The lowest finds faint skin, the highest gets above a noisy background.
 _LEVELS = (0.03, 0.07, 0.15)
 _LONG_EDGE_OF_CROP, _LONG_EDGE_OF_FRAME, _LONG_EDGE_TOUCHED = 0.05, 0.35, 0.7
-_LEAST_FRAME_ASPECT = 1.1
+_LONG_EDGE_UPRIGHT = 1.5  # more than any outline can lead by
+_LEAST_FRAME_ASPECT, _LEAST_DETECTOR_ASPECT = 1.1, 1.18
 _SPANNED, _LEAST_CONTACT = 0.8, 0.27  # shares of a side of the frame
 # Leads beyond which the pixels overrule the header.
 _CLEAR_SIDE = 0.3
@@ -71,6 +73,8 @@ def _long_edge_weight(pixels: Gray, outlines: list[Gray]) -> float:
     spanned = np.array(outlines[0].shape) + 4 >= _SPANNED * shape / _SHRINK
     if spanned.all():
         return _LONG_EDGE_OF_CROP
+    if shape[0] >= _LEAST_DETECTOR_ASPECT * shape[1]:
+        return _LONG_EDGE_UPRIGHT  # a wide picture may be a screen, but a tall one is a detector
     across = int(shape.argmin())
     lit = np.take(pixels, [_SHRINK, -1 - _SHRINK], across) > outlines[0].max() * _LEVELS[-1]
     touched = lit.mean(1 - across).max() > _LEAST_CONTACT

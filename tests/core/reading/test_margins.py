@@ -199,3 +199,28 @@ def test_a_shutter_round_a_small_field_keeps_the_frame(read_with, breast):
 )
 def test_an_empty_or_malformed_shutter_hides_nothing(read_with, breast, shutter):
     assert np.array_equal(read_with(**shutter).pixels, breast)
+
+
+@pytest.mark.parametrize("bars", [((160, 0), (0, 0)), ((0, 160), (0, 0)), ((0, 300), (0, 400))])
+def test_white_padding_at_one_end_of_a_small_breast_is_cut_off(read_export, bars):
+    small = np.pad(phantom(1, "CC", (400, 150)), ((120, 120), (0, 362)))
+    assert np.array_equal(
+        read_export(np.pad(small, bars, constant_values=255)).pixels, read_export(small).pixels
+    )
+
+
+def test_equal_bars_are_cut_off_where_the_chest_wall_fades_to_black(read_export):
+    pixels = phantom(1, "CC")
+    crop = pixels[:, pixels.any(0)]
+    crop = (crop * np.clip(np.arange(crop.shape[1]) / 250 + 0.02, 0, 1)).astype(np.uint8)
+    left = (640 - crop.shape[1]) // 2
+    found = read_export(np.pad(crop, ((0, 0), (left, 640 - crop.shape[1] - left))))
+    assert found.pose.content == pytest.approx((left, 0, crop.shape[1], 640), abs=8)
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+@pytest.mark.parametrize("gap", [0, 70])
+@pytest.mark.parametrize("lost", [330, 430])
+def test_an_export_of_a_breast_in_a_corner_is_not_turned(read_export, view, gap, lost):
+    found = read_export(np.pad(phantom(1, view)[lost:, : 512 - gap], ((0, lost), (gap, 0))))
+    assert (found.pose.transposed, found.pose.flipped_x) == (False, False)
