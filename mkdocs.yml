@@ -49,6 +49,7 @@ nav:
       - reference/runbook.md
   - Evidence:
       - evidence/detection.md
+      - evidence/gross-faults.md
       - evidence/speed.md
       - evidence/audit.md
       - evidence/paper.md

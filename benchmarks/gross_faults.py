@@ -16,6 +16,7 @@ import cv2
 import numpy as np
 import typer
 
+from mammoqc.checks.confidence import DECISIVE
 from mammoqc.checks.quality import image_quality
 from mammoqc.checks.rules import read_rules
 from mammoqc.files import find_files
@@ -54,6 +55,7 @@ def _faulty(devices: dict[str, list[Path]], faults: list[str], each: int, seed: 
     counts: dict[tuple[str, str], dict[str, Counter[str]]] = defaultdict(
         lambda: defaultdict(Counter)
     )
+    was_right: dict[bool, list[bool]] = {True: [], False: []}
     with tempfile.TemporaryDirectory() as scratch:
         for device, paths in devices.items():
             for index in random.permutation(len(paths))[:each]:
@@ -61,7 +63,10 @@ def _faulty(devices: dict[str, list[Path]], faults: list[str], each: int, seed: 
                 for name in faults:
                     pixels = FAULTS[name](image.pose.turn_back(image.pixels))
                     for form, path in _saved(pixels, image.header, Path(scratch)).items():
-                        counts[name, form][device][_first_hint(read(path))] += 1
+                        hint, confidence = _first_hint(read(path))
+                        counts[name, form][device][hint] += 1
+                        if confidence:
+                            was_right[confidence >= DECISIVE].append(hint == CATEGORIES[name])
 
     print(f"{'Fault':38} {'Form':7} {'Right hint':>11} {'Worst device':>13}  Otherwise")
     for (name, form), by_device in counts.items():
@@ -70,11 +75,15 @@ def _faulty(devices: dict[str, list[Path]], faults: list[str], each: int, seed: 
         shares = (f"{count[right]}/{count.total()}" for count in (total, worst))
         others = {answer: n for answer, n in total.items() if answer != right}
         print("{:38} {:7} {:>11} {:>13} ".format(name, form, *shares), others or "")
+    for sure, rights in was_right.items():
+        level = f"{DECISIVE} or more" if sure else f"under {DECISIVE}"
+        print(f"Hints of confidence {level}: {sum(rights)} of {len(rights)} right")
 
 
 def _ordinary(devices: dict[str, list[Path]]) -> None:
     for device, paths in devices.items():
-        flagged = {path: hint for path in paths if (hint := _first_hint(read(path))) != "none"}
+        hints = {path: _first_hint(read(path)) for path in paths}
+        flagged = {path: hint for path, hint in hints.items() if hint[0] != "none"}
         print(f"{device}: {len(flagged)} of {len(paths)} flagged")
         for path, hint in flagged.items():
             print(f"    {path.name} {hint}")
@@ -93,13 +102,15 @@ def _saved(pixels: np.ndarray, header: Header, folder: Path) -> dict[str, Path]:
     return {"DICOM": dicom, "export": folder / "a.jpg"}
 
 
-def _first_hint(image: Mammogram | Unjudged) -> str:
+def _first_hint(image: Mammogram | Unjudged) -> tuple[str, float]:
     """What every model gives, whatever its networks see."""
     if isinstance(image, Unjudged):
-        return image.reason_code
+        return image.reason_code, 0
     case = prepare(image)
     hints = image_quality(case, Positioning(image.header.view, Landmarks(), {}), RULES).hints
-    return hints[0].category if hints else "incorrect_exposure" if why_illegible(case) else "none"
+    if hints:
+        return hints[0].category, hints[0].confidence
+    return "incorrect_exposure" if why_illegible(case) else "none", 0
 
 
 if __name__ == "__main__":

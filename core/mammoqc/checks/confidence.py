@@ -1,4 +1,4 @@
-"""How sure a check's hint is. docs/reference/quality.md gives the evidence for each value."""
+"""How sure a check's hint is. docs/evidence/gross-faults.md gives the evidence for each value."""
 
 import numpy as np
 

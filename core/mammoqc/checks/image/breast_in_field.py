@@ -1,8 +1,11 @@
 """No large part of the breast is missing, and it lies against the chest-wall edge."""
 
 from mammoqc.checks.base import Answer, ImageCheck, Limits, MeasuredImage
+from mammoqc.checks.confidence import confidence_past
 from mammoqc.checks.phrases import NO_BREAST
 from mammoqc.checks.scope import whole_breast
+
+_UNSURE, _SURE = 0.4, 0.7  # low, because many of its flags are on ordinary images
 
 
 def answer(image: MeasuredImage, limits: Limits) -> Answer:
@@ -16,13 +19,14 @@ def answer(image: MeasuredImage, limits: Limits) -> Answer:
         del chances["back"]
     if (image.values.get("fold_level_ratio") or 1) < limits["least_fold_level_ratio"]:
         said = "The breast is pushed against the top edge, and the abdomen fills the rest."
-        return Answer(False, f"{said} Raise the detector into the armpit.")
+        return Answer(False, f"{said} Raise the detector into the armpit.", confidence=_UNSURE)
     if (gap := image.values.get("chest_wall_gap_ratio") or 0) > limits["most_gap_ratio"]:
         said = f"The breast lies {gap:.0%} of the image's length from the chest-wall edge."
-        return Answer(False, f"{said} Bring her ribs against the detector.")
+        return Answer(False, f"{said} Bring her ribs against the detector.", confidence=_UNSURE)
     for part, chance in chances.items():
-        if (chance or 0) > limits[f"most_{part}_probability"]:
-            return Answer(False, _MISSING[part])
+        if chance and chance > (limit := limits[f"most_{part}_probability"]):
+            confidence = confidence_past(chance, limit, 1, (_UNSURE, _SURE))
+            return Answer(False, _MISSING[part], confidence=confidence)
     return Answer(True, "No large part of the breast is missing.")
 
 
