@@ -9,6 +9,8 @@ import mammoqc
 from mammoqc.imaging.preprocessing import prepare
 from mammoqc.reading import read
 from mammoqc.simulation import simulate
+from mammoqc.simulation.canvas import Canvas
+from mammoqc.simulation.ordinary import crease
 from mammoqc.starter import write_starter
 from testkit.forms import export_forms, greyscale_forms
 from testkit.images import write
@@ -43,6 +45,15 @@ def test_a_fault_is_named_and_boxed(starter, tmp_path, fault, category):
     x, y, width, height = result.hints[0].box
     assert (made.labels[:, ::-1][y : y + height, x : x + width] > 0).mean() > 0.25
     assert any("no implant" in warning for warning in result.warnings) == (category == "implant")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slight_fold_is_not_flagged(starter, seed):
+    canvas = Canvas(prepare(read(FILM)), np.random.default_rng(seed), "training")
+    before = canvas.pixels()
+    crease(canvas)
+    assert cv2.absdiff(canvas.pixels(), before).max() > 15
+    assert starter.score(canvas.pixels()).outcome == "pass"
 
 
 def test_a_full_size_file_and_its_small_copies_agree(starter, tmp_path):

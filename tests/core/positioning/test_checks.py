@@ -104,6 +104,12 @@ def test_each_fault_leaves_only_its_own_check_unmet_and_asks_for_no_repeat(fault
     assert not graded.hints
 
 
+def test_a_skin_fold_is_an_unmet_check_that_changes_no_grade_and_gives_no_hint():
+    graded = result(signs={"skin_fold": 1.0})
+    assert graded.checks["no_skin_fold"].evidence.startswith("A skin fold is seen.")
+    assert (unmet(graded), graded.grade, graded.hints) == ({"no_skin_fold"}, "perfect", [])
+
+
 def test_the_evidence_says_how_far_the_muscle_stops_short():
     evidence = result(edge=SHORT, nipple=(300, 450)).checks["pectoral_to_pnl"].evidence
     assert evidence.startswith("The muscle ends 29 mm above the nipple line.")
