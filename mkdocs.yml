@@ -50,6 +50,10 @@ nav:
   - Evidence:
       - evidence/detection.md
       - evidence/gross-faults.md
+      - evidence/positioning.md
+      - evidence/quality.md
+      - evidence/reading.md
+      - evidence/drift.md
       - evidence/speed.md
       - evidence/audit.md
       - evidence/paper.md
