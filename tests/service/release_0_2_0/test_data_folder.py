@@ -59,7 +59,13 @@ def test_the_api_answers_as_the_release_did(unpacked, monkeypatch):
         [(scored,)] = stored(unpacked, "SELECT count(*) FROM images WHERE status = 'scored'")
         assert api.get("/v1/quality").json()["total"]["rates"]["grade:none"]["count"] == scored
         for path, then in json.loads((unpacked / "answers.json").read_text()).items():
-            assert without_new_fields(api.get(path).json(), then) == then, path
+            now = api.get(path).json()
+            if "by=device" in path:  # its one device stood at two sites, which now have a row each
+                rows, [merged] = now.pop("groups"), then.pop("groups")
+                assert {row["name"] for row in rows} == {merged["name"]}
+                for count in merged["series"]:
+                    assert sum(row[count] for row in rows) == merged[count]
+            assert without_new_fields(now, then) == then, path
         assert len(previews) == 4
         for id, preview in previews:
             assert api.get(f"/v1/images/{id}/preview").content == preview
