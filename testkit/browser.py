@@ -1,4 +1,4 @@
-"""The web page in the browsers that are installed."""
+"""The web page in the Chromium that is installed."""
 
 from contextlib import contextmanager
 
@@ -12,17 +12,15 @@ _AXE = ROOT / "node_modules/axe-core/axe.min.js"
 expect.set_options(timeout=1000 * PATIENCE)
 
 
+def launch_chromium(browser_type):
+    """Its headless shell, which draws no window of its own and so takes far less processor time."""
+    return browser_type.launch(executable_path=program("chromium-headless-shell"))
+
+
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@contextmanager
-def firefox():
-    with sync_playwright() as playwright:  # this channel drives a Firefox without patches
-        path = program("firefox-esr")
-        yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        yield launch_chromium(playwright.chromium)
 
 
 @contextmanager

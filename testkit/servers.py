@@ -226,3 +226,28 @@ class S3(Server):
         pages = self.client.get_paginator("list_objects_v2")
         found = pages.paginate(Bucket=self.bucket, Prefix=prefix)
         return [item["Key"] for page in found for item in page.get("Contents", ())]
+
+
+class Nginx(Server):
+    """With this `location` block, and a file `users` of these names and passwords."""
+
+    def __init__(self, location, passwords):
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.port}"
+        users = "".join(f"{name}:{{PLAIN}}{word}\n" for name, word in passwords.items())
+        (self.folder / "users").write_text(users)
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        folders = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+        (self.folder / "nginx.conf").write_text(
+            "daemon off; master_process off; pid pid; events {}\n"
+            f"http {{ access_log off; {folders}\n"
+            f"server {{ listen 127.0.0.1:{self.port};\n{location}}} }}"
+        )
+
+    def command(self):
+        nginx = program("nginx", f"/usr/sbin:{os.environ['PATH']}")
+        return [nginx, "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+
+    def answers(self):
+        with socket.create_connection(("127.0.0.1", self.port)):
+            return True

@@ -2,7 +2,10 @@ import httpx
 import numpy as np
 import pytest
 
+from testkit.browser import chromium, sign_in, watched_page
 from testkit.images import dataset
+from testkit.review_page import shows
+from testkit.senders import to_bytes
 from testkit.service import Installation
 
 TOKENS = {
@@ -10,7 +13,9 @@ TOKENS = {
     "ben": "review",
     "reader": "read",
     "boss": "admin",
-    "sso": "review+proxy",
+    "sso": "review+submit+proxy",
+    "sender": "submit",
+    "leaver": "review",  # one test revokes it
 }
 
 
@@ -54,3 +59,26 @@ def client(service):
 def blank():
     """Makes an image that every model flags, as wrongly exposed."""
     return lambda grey=0, **attributes: dataset(np.full((320, 256), grey, np.uint8), **attributes)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, service):
+    with watched_page(browser, service.url) as page:
+        yield page
+
+
+@pytest.fixture
+def flags(service, page, blank):
+    """Three flags in the worklist's order, with the first on Ann's screen."""
+    results = [service.post(to_bytes(blank())).json() for _ in range(3)][::-1]
+    page.clock.install()
+    sign_in(page, service.tokens["ann"])
+    page.locator(".card").first.click()
+    shows(page, results[0])
+    return results

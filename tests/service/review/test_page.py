@@ -1,48 +1,19 @@
 """The page, in the Chromium that is installed."""
 
+import codecs
 import csv
-import re
-from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
-from mammoqc_service.settings import Settings
-from mammoqc_service.store.database import Database
-from testkit.browser import chromium, sign_in, watched_page
+from testkit.browser import sign_in
 from testkit.images import save
+from testkit.review_page import says, shows
 from testkit.senders import image, to_bytes
-from testkit.servers import until
-from testkit.verdicts import add, flagged
 
 MARKUP = "<img src=x onerror=alert(1)><b>St Mary's & Co"
 FORMULA = '=HYPERLINK("http://x.example","<i>")'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser, service):
-    with watched_page(browser, service.url) as page:
-        yield page
-
-
-def shows(page, result):
-    """Wait until this image is there to be judged."""
-    expect(page.locator("main[aria-busy=false] .facts").last).to_contain_text(result["id"])
-    expect(page).to_have_url(re.compile(result["id"]))
-    expect(page.locator(".judging[aria-disabled=true]")).to_have_count(0)
-
-
-def verdict(service, result):
-    review = service.http.get(f"/v1/images/{result['id']}/review").json()
-    return review["label"], review["category"]
 
 
 def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
@@ -57,7 +28,7 @@ def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
     sign_in(page, service.tokens["ann"])
     expect(page.get_by_text("Nothing waits for a verdict")).to_be_visible()
     page.get_by_role("link", name="Upload images").click()
-    page.locator("input[type=file]").set_input_files([*files, cut])
+    page.get_by_label("Choose files").set_input_files([*files, cut])
     expect(page.locator(".summary")).to_have_text("4 flagged · 1 passed · 1 not checked")
     expect(page.locator(".row .name").first).to_have_text("<b>0.dcm")
     page.locator(".row .badge").first.evaluate("badge => badge.append(', another hint'.repeat(3))")
@@ -82,6 +53,7 @@ def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
     shows(page, second)
     page.keyboard.press("n")
     page.keyboard.type("-2+3 <script>cdu1</script>\n")  # its letters are no commands
+    says(page, "Note saved")
     page.keyboard.press("2")
     shows(page, third)
     page.keyboard.press("d")
@@ -93,7 +65,8 @@ def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
 
     with page.expect_download() as download:
         page.get_by_role("button", name="Export labels").click()
-    with download.value.path().open(newline="", encoding="utf-8") as file:
+    assert download.value.path().read_bytes().startswith(codecs.BOM_UTF8)
+    with download.value.path().open(newline="", encoding="utf-8-sig") as file:
         rows = {row["sop_instance_uid"]: row for row in csv.DictReader(file)}
     assert {uid: (row["label"], row["category"], row["note"]) for uid, row in rows.items()} == {
         first["sop_instance_uid"]: ("outlier", "incorrect_exposure", ""),
@@ -106,115 +79,12 @@ def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
     }
 
     page.get_by_role("link", name="Overview").click()
-    expect(page.locator(".tile b")).to_have_text(["80.0%", "67%", "1", "0 to 1"])
+    expect(page.locator(".tile b")).to_have_text(["80.0%", "67%", "0", "1", "0 to 1"])
     page.get_by_role("link", name=MARKUP).click()
     expect(page.locator(".card")).to_have_count(4)
     page.get_by_text("Confirmed: Pacemaker").click()
-    expect(page.locator(".history p")).to_have_text("-2+3 <script>cdu1</script>")
+    expect(page.locator(".notes p")).to_have_text("-2+3 <script>cdu1</script>")
     assert page.locator("main script, main u, dd *, img[src=x]").count() == 0
-
-
-def test_a_slip_is_undone_and_a_colleagues_image_passed_over(service, client, page, blank):
-    last, taken, first = (service.post(to_bytes(blank())).json() for _ in range(3))
-    sign_in(page, service.tokens["ann"])
-    expect(page.locator(".card")).to_have_count(3)
-    page.keyboard.press("s")
-    shows(page, first)
-    client("ben").put(f"/v1/images/{taken['id']}/review", json={"label": "uncertain"})
-    page.keyboard.down("d")
-    shows(page, last)
-    page.keyboard.down("d")  # still held
-    page.keyboard.up("d")
-    page.keyboard.press("Control+c")
-    page.keyboard.press("z")
-    shows(page, first)
-    expect(page.locator(".history b")).to_have_text(["Verdict withdrawn", "Dismissed"])
-    assert verdict(service, first) == verdict(service, last) == (None, None)
-
-    page.route("**/review", lambda route: route.abort())
-    page.keyboard.press("c")
-    expect(page.locator("#toast")).to_contain_text("Not saved")
-    page.unroute("**/review")
-    shows(page, first)
-    page.keyboard.press("c")
-    shows(page, last)
-    assert verdict(service, first) == ("outlier", "incorrect_exposure")
-
-
-@pytest.fixture
-def flags(service, page, blank):
-    """Three flags in the worklist's order, with the first on the screen."""
-    results = [service.post(to_bytes(blank())).json() for _ in range(3)][::-1]
-    page.clock.install()
-    sign_in(page, service.tokens["ann"])
-    page.locator(".card").first.click()
-    shows(page, results[0])
-    return results
-
-
-def hold_next_request(page):
-    """Gives a function that waits for that request, and gives its route."""
-    held = []
-    page.route("**/review", lambda route: held.append(route), times=1)
-    return lambda: until(lambda: page.evaluate("1") and held)[0]
-
-
-def test_keys_that_run_on_do_not_judge_an_image_that_nobody_has_seen(service, page, flags):
-    first, second, third = flags
-    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)
-    page.keyboard.press("c")
-    expect(page.locator(".facts").last).to_contain_text(second["id"])
-    for key in "cloud2":  # a second press, or a note whose N came while the image was loading
-        page.keyboard.press(key)
-        page.clock.run_for(200)
-    expect(page.locator("#toast")).to_contain_text("That looked like typing")
-    page.clock.run_for(1000)
-    page.clock.resume()
-    shows(page, second)
-    assert verdict(service, second) == (None, None)
-    page.keyboard.press("d")
-    shows(page, third)
-    assert verdict(service, first) == ("outlier", "incorrect_exposure")
-    assert verdict(service, second) == ("inlier", None)
-
-
-def test_on_a_slow_network_undo_means_the_verdict_that_is_on_its_way(service, page, flags):
-    first, second, third = flags
-    page.keyboard.press("c")
-    shows(page, second)
-
-    held = hold_next_request(page)
-    page.keyboard.type("dz")
-    held().abort()  # so there is nothing to undo
-    expect(page.locator("#toast")).to_contain_text("Not saved")
-
-    held = hold_next_request(page)
-    page.keyboard.type("dz")
-    held().continue_()
-    expect(page.locator(".history b")).to_have_text(["Verdict withdrawn", "Dismissed"])
-    shows(page, second)
-    assert verdict(service, first) == ("outlier", "incorrect_exposure")
-
-    held = hold_next_request(page)
-    page.keyboard.type("zd")  # D is meant for the image that Z is bringing back
-    held().continue_()
-    shows(page, first)
-    assert [verdict(service, flag) for flag in (first, second, third)] == [(None, None)] * 3
-
-
-def test_undo_keeps_a_colleagues_verdict_and_gets_past_an_erasure(service, client, page, flags):
-    first, second, third = flags
-    client("ben").put(f"/v1/images/{first['id']}/review", json={"label": "uncertain"})
-    page.keyboard.press("d")
-    shows(page, second)
-    page.keyboard.press("d")
-    shows(page, third)
-    service.http.delete(f"/v1/images/{second['id']}").raise_for_status()
-    page.keyboard.press("z")
-    expect(page.locator("#toast")).to_contain_text("no such image")
-    page.keyboard.press("z")
-    shows(page, first)
-    assert verdict(service, first) == ("uncertain", None)
 
 
 def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
@@ -256,24 +126,6 @@ def test_the_layers_zoom_and_the_studys_other_views(service, page, blank):
     expect(page.locator(".history b")).to_have_text("Missed: Paddle")
 
 
-def test_a_long_list_grows_as_it_is_scrolled_and_dates_are_local(service, browser):
-    noon = datetime(2024, 1, 3, 12, tzinfo=UTC)  # in Auckland, one in the morning of the 4th
-    database = Database(Settings(data_dir=service.settings["data_dir"]))
-    with closing(database), database.write() as tx:
-        for hours in range(60):
-            add(tx, flagged("implant"), received_at=noon + timedelta(hours=hours))
-    with browser.new_context(base_url=service.url, timezone_id="Pacific/Auckland") as context:
-        page = context.new_page()
-        sign_in(page, service.tokens["ben"])
-        expect(page.locator(".card")).to_have_count(48)
-        page.locator(".card").last.scroll_into_view_if_needed()
-        expect(page.locator(".card")).to_have_count(60)
-        page.get_by_label("Received from").fill("2024-01-05")
-        page.get_by_label("To", exact=True).fill("2024-01-05")
-        hours = [f"5 Jan 2024, {hour:02}:00" for hour in reversed(range(24))]
-        expect(page.locator(".card time")).to_have_text(hours)
-
-
 def test_links_tokens_and_errors(service, page, blank):
     flag = service.post(to_bytes(blank(InstitutionName="A&B #1", AccessionNumber="A123"))).json()
     service.post(to_bytes(blank()))
@@ -288,9 +140,9 @@ def test_links_tokens_and_errors(service, page, blank):
     expect(page.locator(".judging, img.preview")).to_have_count(0)
     expect(page.get_by_text("A123", exact=True)).to_have_count(0)
 
-    for place, says in (("images/gone", "no such image"), ("upload", "needs the scope")):
+    for place, text in (("images/gone", "no such image"), ("upload", "needs the scope")):
         page.goto(f"/#/{place}")
-        expect(page.locator(".notice")).to_contain_text(says)
+        expect(page.locator(".notice")).to_contain_text(text)
     page.route("**/v1/overview*", lambda route: route.abort())
     page.goto("/#/overview")
     expect(page.get_by_role("alert")).to_contain_text("The service cannot be reached")

@@ -109,6 +109,11 @@ declare namespace Api {
     waiting: Record<string, number>;
   }
 
+  interface NextImage {
+    id: string | null;
+    next_cursor: string | null;
+  }
+
   interface Frame {
     rows: number;
     columns: number;

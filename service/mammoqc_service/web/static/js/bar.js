@@ -37,8 +37,13 @@ export function updateLinks() {
 }
 
 function finder() {
-  const name = may("review") ? "Accession number, id or UID" : "Image id or UID";
-  const input = el("input", { type: "search", placeholder: name, "aria-label": name });
+  const name = may("review") ? "Accession, id or UID" : "Image id or UID";
+  const input = el("input", {
+    type: "search",
+    maxlength: 256,
+    placeholder: name,
+    "aria-label": name,
+  });
   /** @param {Event} event */
   function onsubmit(event) {
     event.preventDefault();

@@ -127,3 +127,17 @@ export function every(ms, task, signal) {
  * @type {(task: () => void, signal: AbortSignal) => void}
  */
 export const whenShown = (task, signal) => addEventListener("pageshown", task, { signal });
+
+/**
+ * Call `task` once `node` has been scrolled into view.
+ * @type {(node: Element, task: () => void, signal: AbortSignal) => void}
+ */
+export function whenSeen(node, task, signal) {
+  const watcher = new IntersectionObserver((changes) => {
+    if (!changes.at(-1)?.isIntersecting) return;
+    watcher.disconnect();
+    task();
+  });
+  watcher.observe(node);
+  signal.addEventListener("abort", () => watcher.disconnect());
+}

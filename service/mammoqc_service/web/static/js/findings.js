@@ -1,16 +1,28 @@
-// @ts-nocheck
 // What is known of an image, in plain words.
 
 import { el } from "./dom.js";
-import { categoryName, KINDS, moment, percent, person, rarity, verdictName } from "./words.js";
+import {
+  capitalised,
+  categoryName,
+  day,
+  KINDS,
+  likelihood,
+  moment,
+  percent,
+  person,
+  rarity,
+  verdictName,
+} from "./words.js";
 
 const FULL_BAR = 5;
+/** @type {Record<string, string[]>} */
 const DETECTORS = {
   artefacts: ["Objects and artefacts", "Looks for implants, devices, paddles and folds"],
   novelty: ["Unfamiliar regions", "Looks for regions unlike any in ordinary images"],
   placement: ["Placement", "Checks the breast’s outline in the frame"],
   exposure: ["Exposure", "Checks grey levels and noise"],
 };
+/** @type {typeof DETECTORS} */
 const PAPER = {
   reconstruction: ["Hard to rebuild", "How far the autoencoder’s reconstruction is off"],
   kld: ["Unusual encoding", "How far the autoencoder’s code is from its prior"],
@@ -20,11 +32,15 @@ const PAPER = {
   pectoral: ["Lines in the muscle", "Straight lines in the pectoral muscle, as folds leave"],
 };
 
-export function findings({ result, review, accession_number }, pool) {
+/** @type {(detail: Api.ImageDetail, pool: Api.Pool) => Child} */
+export function findings(detail, pool) {
+  const { result, review } = detail;
   return [
     result.status === "scored" && outcome(result, pool),
     history(review.history),
-    facts(result, accession_number),
+    notes(review.notes),
+    checks(result),
+    facts(detail),
     result.status === "scored" && detectors(result),
     result.warnings.length > 0 &&
       el(
@@ -35,6 +51,7 @@ export function findings({ result, review, accession_number }, pool) {
   ];
 }
 
+/** @type {(result: Api.Result, pool: Api.Pool) => HTMLElement} */
 function outcome({ flagged, score, threshold, hints }, pool) {
   const passed =
     pool === "sampled"
@@ -42,33 +59,70 @@ function outcome({ flagged, score, threshold, hints }, pool) {
       : "It passed: no detector found it unusual enough.";
   return el(
     "section",
-    hints.map(({ category, kind, confidence, evidence, box }, rank) =>
+    hints.map(({ category, kind, confidence, evidence, box, expected }, rank) =>
       el(
         ".hint",
         el(
           ".line",
           el("h2", box && el("i.legend", { "data-rank": rank }), categoryName(category)),
-          el("span", `${percent(confidence, 0)} sure`),
+          el(
+            "span",
+            { title: "How likely the model thinks that this name is right" },
+            likelihood(confidence),
+          ),
         ),
         el("p", evidence),
-        el("p.kind", KINDS[kind]),
+        el("p.kind", KINDS[kind], expected && ". The header declares it, so it is expected."),
       ),
     ),
     !flagged && el("p", passed),
-    el(
-      "p.overall",
-      el("b", `Score ${score.toFixed(1)}`),
-      ` (${rarity(score)}). Flags begin at ${threshold.toFixed(1)}.`,
-    ),
+    score !== null &&
+      el(
+        "p.overall",
+        el("b", `Score ${score.toFixed(1)}`),
+        ` (${rarity(score)}). Flags begin at ${threshold?.toFixed(1)}.`,
+      ),
   );
 }
 
+/** The unmet checks are in view, and the others folded away. @param {Api.Result} result */
+function checks({ grade, checks }) {
+  const byAnswer = Map.groupBy(Object.entries(checks), ([, { met }]) => met);
+  /** @param {boolean | null} answer */
+  const list = (answer) =>
+    byAnswer.get(answer)?.map(([name, { evidence, box }]) => {
+      const title = capitalised(name.replaceAll("_", " ").replace("pnl", "PNL"));
+      const legend = answer === false && box && el("i.legend", { "data-rank": "check" });
+      return el(
+        "p.criterion",
+        el("b", legend, answer === false ? `Not met: ${title}` : title),
+        evidence,
+      );
+    });
+  /** @type {(answer: boolean | null, text: string) => Child} */
+  const folded = (answer, text) =>
+    byAnswer.has(answer) &&
+    el("details", el("summary", `${byAnswer.get(answer)?.length} ${text}`), list(answer));
+  return (
+    byAnswer.size > 0 &&
+    el(
+      "section.checks",
+      el(".line", el("h3", "Checks"), el(`span.badge.${grade}`, `Grade: ${grade ?? "none"}`)),
+      list(false),
+      folded(true, "met"),
+      folded(null, "cannot be told"),
+    )
+  );
+}
+
+/** @param {Api.Result} result */
 function detectors({ detectors, threshold }) {
+  /** @param {[string, {score: number | null}]} detector */
   const bar = ([name, { score }]) => {
     const [title, meaning] = DETECTORS[name] ?? PAPER[name] ?? [name];
     const width = percent(Math.min((score ?? 0) / FULL_BAR, 1));
     return el(
-      score >= threshold ? ".detector.high" : ".detector",
+      (score ?? 0) >= (threshold ?? Infinity) ? ".detector.high" : ".detector",
       { title: [meaning, score?.toFixed(2)].filter(Boolean).join(": ") },
       el("span", title),
       el(".meter", el("i", { style: { width } })),
@@ -86,9 +140,11 @@ function detectors({ detectors, threshold }) {
   );
 }
 
-function facts(result, accession) {
+/** @param {Api.ImageDetail} detail */
+function facts({ result, accession_number, study_date }) {
   const shown = {
-    Accession: accession,
+    Accession: accession_number,
+    "Study date": study_date && day(study_date),
     Site: result.site ?? "unknown",
     Device: result.device ?? "unknown",
     Received: moment(result.received_at),
@@ -99,6 +155,7 @@ function facts(result, accession) {
     Study: result.study_instance_uid,
     Model: result.model,
   };
+  /** @param {Record<string, string | null>} pairs */
   const list = (pairs) =>
     el(
       "dl.facts",
@@ -107,15 +164,30 @@ function facts(result, accession) {
   return el("section", list(shown), el("details", el("summary", "Identifiers"), list(folded)));
 }
 
+/** @param {Api.Verdict[]} verdicts */
 function history(verdicts) {
+  const standing = verdicts.find((verdict) => !verdict.undone_at);
+  /** @param {Api.Verdict} verdict */
   const item = (verdict) =>
     el(
-      "li",
-      el("b", verdictName(verdict, verdict.picked_by === "flag")),
+      verdict === standing ? "li" : "li.past",
+      el(
+        "b",
+        verdictName(verdict, verdict.picked_by === "flag"),
+        !!verdict.undone_at && " (undone)",
+      ),
       el("span", `${person(verdict.reviewer)}, ${moment(verdict.reviewed_at)}`),
       verdict.note && el("p", verdict.note),
     );
   return (
     verdicts.length > 0 && el("section", el("h3", "Verdicts"), el("ol.history", verdicts.map(item)))
   );
+}
+
+/** @param {Api.Note[]} written */
+function notes(written) {
+  const items = written.map(({ author, written_at, text }) =>
+    el("li", el("b", person(author)), el("span", moment(written_at)), el("p", text)),
+  );
+  return items.length > 0 && el("section", el("h3", "Notes"), el("ol.notes", items));
 }

@@ -7,6 +7,7 @@ const KEYS = [
   ["D", "Dismiss: an ordinary image"],
   ["U", "Unsure"],
   ["A X", "Confirm or dismiss all like flags of the study"],
+  ["W", "Withdraw the image’s verdict"],
   ["N", "Write a note, and Enter to save it"],
   ["Z", "Undo your last verdict"],
   ["→ ←", "The next image, and the one before"],

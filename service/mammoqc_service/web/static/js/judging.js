@@ -1,162 +1,161 @@
-// @ts-nocheck
-// biome-ignore-all lint: being rewritten
-// Giving a verdict by one key, and taking it back.
+// The buttons and keys that judge an image.
 
-import { api } from "./api.js";
-import { el, toast } from "./dom.js";
-import { keyButton, onKeys } from "./keys.js";
-import { go } from "./route.js";
-import { caller } from "./session.js";
+import { el, toast, whenShown } from "./dom.js";
+import { keyButton, onKeys, unlessTyping } from "./keys.js";
+import { noteClosed, writeNote } from "./note.js";
+import { refresh } from "./route.js";
+import { canUndo, isUndoing, save, undo } from "./verdicts.js";
 import { CATEGORIES, verdictName, viewName } from "./words.js";
 
 const SETTLE_MS = 400;
 
-const drafts = new Map(); // notes that have no verdict yet, by image
-const given = []; // for each verdict, the one that it replaced
+// What N does. Until the next page has settled, it still means the image that was just judged.
+/** @type {{shown?: (() => void) | null, judged?: (() => void) | null}} */
+const noteOn = {};
 
-const send = (id, { label, category, note }) =>
-  api(
-    `images/${id}/review`,
-    label ? { method: "PUT", json: { label, category, note } } : { method: "DELETE" },
+onKeys({ n: () => (noteOn.judged ?? noteOn.shown)?.() });
+addEventListener("pageshown", () => setTimeout(() => (noteOn.judged = null), SETTLE_MS));
+
+/** @param {Api.Image} image */
+const firstHint = ({ hints }) => hints[0]?.category ?? "other";
+
+/**
+ * The study's other flags that have this one's first hint, and no verdict.
+ * @param {Api.ImageDetail} detail
+ */
+const likeFlags = ({ result, study }) =>
+  study.filter(
+    (other) =>
+      other.id !== result.id &&
+      ["flagged", "expected"].includes(other.pool) &&
+      firstHint(other) === firstHint(result) &&
+      !other.verdict,
   );
 
-let underWay = null;
+/**
+ * `moveOn` tells whether it has left the page.
+ * @param {Api.ImageDetail} detail
+ * @param {{moveOn: () => Promise<boolean>, onNotes: (notes: Api.Note[]) => void}} then
+ * @param {AbortSignal} signal
+ */
+export function judging(detail, { moveOn, onNotes }, signal) {
+  const { result, review } = detail;
+  const flagged = !!result.flagged;
+  const hinted = flagged ? firstHint(result) : null;
+  const alike = flagged ? likeFlags(detail) : [];
+  const href = location.hash;
+  const note = () => writeNote(detail, (notes) => (signal.aborted ? refresh() : onNotes(notes)));
+  let saving = false;
 
-/** Changes go one at a time, in the order of their keys. One that fails drops those behind it. */
-async function inTurn(change) {
-  const turn = (underWay = Promise.resolve(underWay ?? true).then((fine) => fine && change()));
-  await turn;
-  if (underWay === turn) underWay = null;
-}
-
-export const undo = () => inTurn(takeBack);
-
-async function takeBack() {
-  const last = given.pop();
-  if (!last) return false;
-  try {
-    const { id } = last.saved;
-    const { reviewed_at } = await api(`images/${id}/review`);
-    if (reviewed_at !== last.saved.reviewed_at) {
-      toast("error", "Not undone: the image was judged again since.");
-    } else {
-      const restored = await send(id, last.before);
-      const earlier = given.findLast(({ saved }) => saved.id === id);
-      if (earlier && earlier.saved.reviewed_at === last.before.reviewed_at) {
-        earlier.saved = restored;
-      }
-      if (last.saved.note) drafts.set(id, last.saved.note);
-      toast("done", "Undone");
-    }
-    go(last.href);
-    return true;
-  } catch (error) {
-    if (error.status !== 404) given.push(last);
-    toast("error", `Not undone. ${error.message}`);
+  function ready() {
+    if (saving) toast("busy", "Still saving the last verdict…");
+    else if (node.ariaDisabled || isUndoing() || location.hash !== href) {
+      toast("error", "Too soon: that gave no verdict.");
+    } else return true;
     return false;
   }
-}
 
-/** Disable `node` until the keys have rested: any that run on were meant for the last image. */
-function settle(node, signal) {
-  let timer;
-  const wait = () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => (node.ariaDisabled = null), SETTLE_MS);
-  };
-  const onkeydown = ({ target }) => node.ariaDisabled && !node.contains(target) && wait();
-  addEventListener("keydown", onkeydown, { signal });
-  node.ariaDisabled = "true";
-  wait();
-}
-
-/** `moveOn` is called once a verdict is stored. */
-export function judging({ result, review }, moveOn, signal) {
-  const { id, flagged } = result;
-  const href = location.hash;
-  const hinted = flagged && (result.hints[0]?.category ?? "other");
-  const ownNote = (review.reviewer === caller.name && review.note) || "";
-
-  function judge(label, category = null, then = moveOn) {
-    if (underWay || node.ariaDisabled || location.hash !== href) {
-      toast("error", "Too soon: that gave no verdict.");
-    } else inTurn(() => save(label, category, then));
+  /** @type {(label: Api.Label | null, category: string | null, others: Api.Entry[]) => void} */
+  async function judge(label, category, others) {
+    const changes = [
+      { id: result.id, replaces: review.number },
+      ...others.map(({ id }) => ({ id, replaces: null })),
+    ];
+    const which = others.length ? `${changes.length} views` : viewName(result);
+    const description = `${which} · ${verdictName({ label, category }, flagged)}`;
+    saving = true;
+    noteOn.judged = signal.aborted ? null : note;
+    const outcome = await save(
+      changes.map((change) => ({ ...change, label, category })),
+      description,
+      href,
+    );
+    saving = false;
+    if (outcome === "failed") noteOn.judged = null;
+    if (outcome === "failed" || isUndoing()) return;
+    node.ariaDisabled = "true";
+    await noteClosed();
+    if (signal.aborted) return;
+    const left = outcome === "saved" && label && (await moveOn());
+    if (!left && !signal.aborted) refresh();
   }
 
-  async function save(label, category, then) {
-    try {
-      const saved = await send(id, { label, category, note: note.value });
-      drafts.delete(id);
-      // A colleague may have judged since this page was built, and a repeat adds no verdict.
-      const repeated = saved.history.length === review.history.length;
-      given.push({ href, before: saved.history[repeated ? 0 : 1] ?? {}, saved });
-      const text = `${viewName(result)} · ${verdictName(saved, flagged)}`;
-      toast("done", el("span", text), keyButton(".quiet", "Z", "Undo", { onclick: undo }));
-      if (!signal.aborted) await then();
-      return true;
-    } catch (error) {
-      toast("error", `Not saved. ${error.message}`);
-      return false;
-    }
-  }
-
-  const note = el(
-    "textarea",
-    {
-      rows: 1,
-      maxlength: 2000,
-      placeholder: "Note for the verdict (N)",
-      "aria-label": "Note",
-      oninput: () => drafts.set(id, note.value),
-      onkeydown: (event) => {
-        if (!["Enter", "Escape"].includes(event.key) || event.shiftKey || event.isComposing) return;
-        event.preventDefault();
-        note.blur();
-        if (event.key === "Enter" && review.label && note.value !== ownNote) {
-          judge(review.label, review.category, () => go(href));
-        }
-      },
-    },
-    drafts.get(id) ?? ownNote,
-  );
-
-  const commands = { n: () => note.focus() };
-  function button(selector, key, text, label, category = null) {
-    const onclick = (commands[key.toLowerCase()] = () => judge(label, category));
-    const standing = review.label === label && review.category === category;
-    return keyButton(selector, key, text, { onclick, "aria-current": standing && "true" });
+  /** @type {import("./keys.js").Commands} */
+  const commands = {};
+  /**
+   * @param {string} selector
+   * @param {string} key
+   * @param {string} text
+   * @param {{label: Api.Label | null, category?: string | null, others?: Api.Entry[]}} verdict
+   */
+  function button(selector, key, text, { label, category = null, others = [] }) {
+    const act = () => judge(label, category, others);
+    commands[key.toLowerCase()] = () => ready() && unlessTyping(act);
+    const standing = !others.length && review.label === label && review.category === category;
+    const attributes = { onclick: () => ready() && act(), "aria-current": standing && "true" };
+    return keyButton(selector, key, text, attributes);
   }
   // On an image that passed, "confirm" could be taken for agreeing with the pass.
-  if (!flagged)
-    commands.c = () => toast("error", "This image passed. Press D, or 1 to 9 for a miss.");
+  commands.c = () => toast("error", "This image passed. Press D, or 1 to 9 for a miss.");
 
+  const confirmed = /** @type {const} */ ({ label: "outlier", category: hinted });
+  const all = `all ${alike.length + 1} like flags`;
   const node = el(
     "section.judging",
-    { "aria-label": "Verdict" },
-    note,
+    { "aria-label": "Verdict", "aria-disabled": "true" },
     el(
       ".verdicts",
-      flagged && button(".primary", "C", "Confirm", "outlier", hinted),
-      button("", "D", flagged ? "Dismiss" : "Ordinary", "inlier"),
-      button("", "U", "Unsure", "uncertain"),
+      flagged && button(".primary", "C", "Confirm", confirmed),
+      button("", "D", flagged ? "Dismiss" : "Ordinary", { label: "inlier" }),
+      button("", "U", "Unsure", { label: "uncertain" }),
     ),
+    alike.length > 0 &&
+      el(
+        ".verdicts",
+        button("", "A", `Confirm ${all}`, { ...confirmed, others: alike }),
+        button("", "X", `Dismiss ${all}`, { label: "inlier", others: alike }),
+      ),
     el("h3", flagged ? "Or confirm as" : "Or a missed outlier"),
     el(
       ".categories",
-      Object.entries(CATEGORIES).map(([category, name], i) =>
-        button(
-          category === hinted ? ".quiet.hinted" : ".quiet",
-          `${i + 1}`,
-          name,
-          "outlier",
-          category,
-        ),
-      ),
+      Object.entries(CATEGORIES).map(([category, name], i) => {
+        const selector = category === hinted ? ".quiet.hinted" : ".quiet";
+        return button(selector, `${i + 1}`, name, { label: "outlier", category });
+      }),
+    ),
+    el(
+      ".actions",
+      keyButton(".quiet", "N", "Note", { onclick: note }),
+      canUndo() && keyButton(".quiet", "Z", "Undo", { onclick: undo }),
+      review.label && button(".quiet", "W", "Withdraw verdict", { label: null }),
     ),
   );
-  settle(node, signal);
-  onKeys(commands, signal);
+
+  whenShown(() => {
+    noteOn.shown = note;
+    onKeys(commands, signal);
+    whenKeysRest(signal, () => (node.ariaDisabled = null));
+  }, signal);
+  signal.addEventListener("abort", () => (noteOn.shown = null));
   return node;
 }
 
-onKeys({ z: undo });
+/**
+ * Keys that run on after a change of page were meant for the last image.
+ * @type {(signal: AbortSignal, then: () => void) => void}
+ */
+function whenKeysRest(signal, then) {
+  const rested = new AbortController();
+  const waiting = AbortSignal.any([signal, rested.signal]);
+  let timer = 0;
+  function wait() {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      if (!waiting.aborted) then();
+      rested.abort();
+    }, SETTLE_MS);
+  }
+  const onkeydown = () => document.querySelector("dialog[open]") || wait();
+  addEventListener("keydown", onkeydown, { signal: waiting });
+  wait();
+}

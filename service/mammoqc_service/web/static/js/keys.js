@@ -51,7 +51,7 @@ function onKeydown(event) {
   lastKey = key;
   if (held && again) return;
   const shortcut = event.ctrlKey || event.metaKey || event.altKey;
-  const letter = key.length === 1 && !shortcut;
+  const letter = (key.length === 1 || key === "backspace") && !shortcut;
   const command = shortcut ? undefined : commandFor(event);
   const typing = held || performance.now() < typingUntil;
 

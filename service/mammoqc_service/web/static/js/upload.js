@@ -1,136 +1,123 @@
-// @ts-nocheck
-// Files go up a few at a time, and go on doing so while another page is shown.
+// The upload page: where files are dropped or picked, and a row for each.
 
-import { api } from "./api.js";
 import { badge } from "./card.js";
-import { el, put } from "./dom.js";
-import { go, imageLink, link } from "./route.js";
+import { dropped, picked } from "./chosen-files.js";
+import { el, put, toast } from "./dom.js";
+import { go, here, imageLink, link } from "./route.js";
 import { may } from "./session.js";
-import { counted, number, viewName } from "./words.js";
+import { add, enqueue, retriable, uploads, watcher } from "./uploads.js";
+import { counted, number } from "./words.js";
 
-const AT_ONCE = 3;
-const parameters = { wait: 60 };
-const waiting = [];
-const tally = { flag: 0, pass: 0, unjudged: 0, refused: 0 };
-let sending = 0;
-const rows = el(".items");
-const summary = el("p.summary", { role: "status" });
+/** @typedef {import("./uploads.js").Upload} Upload */
 
-export function uploadPage() {
-  const onchange = () => {
-    add([...picker.files]);
-    picker.value = "";
-  };
-  const picker = el("input.unseen", { type: "file", multiple: true, onchange });
+/** @type {Params} */
+const BADGES = {
+  waiting: "Waiting",
+  sending: "Sending…",
+  stored: "Stored, scoring…",
+  unknown: "Stored",
+  duplicate: "Duplicate",
+  unsent: "Not sent",
+};
+/** @type {Record<Upload["state"], string>} */
+const COUNTED_AS = {
+  flag: "flagged",
+  pass: "passed",
+  unjudged: "not checked",
+  duplicate: "duplicate",
+  unknown: "stored",
+  unsent: "not sent",
+  stored: "being scored",
+  sending: "to go",
+  waiting: "to go",
+};
+
+/** @type {Page["build"]} */
+export function uploadPage(_, signal) {
+  const [rows, summary, outage] = [el(".items"), el("p.summary"), el("p.problem")];
+  const retry = el("button", { onclick: () => retriable().forEach(enqueue) }, "Try these again");
+  /** @type {Map<Upload, HTMLElement>} */
+  const drawn = new Map();
+  let frame = 0;
+
+  function summarise() {
+    const counts = Map.groupBy(uploads(), ({ state }) => COUNTED_AS[state]);
+    const words = [...new Set(Object.values(COUNTED_AS))].filter((word) => counts.has(word));
+    put(
+      summary,
+      words.map((word) => `${number(counts.get(word)?.length ?? 0)} ${word}`).join(" · "),
+    );
+    put(outage, !!watcher.outage && `${watcher.outage} The upload will go on by itself.`);
+    retry.hidden = !retriable().length;
+  }
+
+  /** @param {Upload} upload */
+  function draw(upload) {
+    const [before, now] = [drawn.get(upload), row(upload)];
+    if (before) before.replaceWith(now);
+    else rows.append(now);
+    drawn.set(upload, now);
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(summarise);
+  }
+
+  uploads().forEach(draw);
+  summarise();
+  watcher.onChange = (upload) => signal.aborted || draw(upload);
   return el(
     ".page.upload",
     el(
-      "label.drop",
-      picker,
+      ".drop",
       el("h1", "Drop files or folders here"),
       el("p", "DICOM, PNG, JPEG or TIFF. They are scored and kept like any other image."),
-      el("span.button", "Choose files"),
+      el(".actions", picker("Choose files", false), picker("Choose a folder", true)),
     ),
-    summary,
+    el(".line", el("div", { role: "status" }, summary, outage), retry),
     rows,
   );
 }
 
-/** Anywhere in the page: the browser would otherwise leave it, to show the file. */
-export function acceptDrops() {
-  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
-  const over = (on) => (event) => {
-    if (!hasFiles(event)) return;
+/** @type {(text: string, folder: boolean) => HTMLElement} */
+function picker(text, folder) {
+  function take() {
+    const files = picked(input.files);
+    input.value = "";
+    add(files);
+    if (!folder) return;
+    // The picker leaves out a file whose name it cannot read, and does not tell the page.
+    if (files.length)
+      toast("done", `The browser found ${counted(files.length, "file")} in the folder.`);
+    else toast("error", "Nothing was sent: no folder was chosen, or it holds no files.");
+  }
+  const kind = { type: "file", multiple: true, webkitdirectory: folder };
+  const input = el("input.unseen", { ...kind, onchange: take, oncancel: take });
+  return el("label.button", input, text);
+}
+
+/** @param {Upload} upload */
+function row({ path, state, id, text, score, result }) {
+  const shown = result
+    ? badge({ ...result, pool: state === "flag" ? "flagged" : "passed", verdict: null })
+    : el(state === "unsent" ? "span.badge.failed" : "span.badge", BADGES[state]);
+  const href = !!id && may("read") && imageLink(id);
+  return el(
+    "a.row",
+    { href },
+    shown,
+    el("span.name", path),
+    el("span.reason", text),
+    el("span", score),
+  );
+}
+
+// Anywhere in the page: the browser would otherwise leave it, to show the file.
+for (const name of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
+  addEventListener(name, async (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
     event.preventDefault();
-    document.body.classList.toggle("dragging", on);
-  };
-  addEventListener("dragover", over(true));
-  addEventListener("dragleave", over(false));
-  addEventListener("drop", over(false));
-  addEventListener("drop", async (event) => {
-    if (!hasFiles(event)) return;
-    go(link("upload"));
-    if (!may("submit")) return;
-    const dropped = [...event.dataTransfer.items].map(
-      (item) => item.webkitGetAsEntry() ?? item.getAsFile(),
-    );
-    for (const item of dropped.filter(Boolean)) add(await filesOf(item));
+    document.body.classList.toggle("dragging", name === "dragover");
+    if (name !== "drop") return;
+    if (here().page !== "upload") go(link("upload"));
+    if (may("submit")) add(await dropped(event.dataTransfer));
   });
-  addEventListener("beforeunload", (event) => sending && event.preventDefault());
 }
-
-async function filesOf(item) {
-  if (item instanceof File) return [item];
-  if (item.isFile) return [await new Promise((...settle) => item.file(...settle))];
-  const [reader, files] = [item.createReader(), []];
-  for (;;) {
-    const children = await new Promise((...settle) => reader.readEntries(...settle));
-    if (!children.length) return files;
-    for (const child of children) {
-      if (!child.name.startsWith(".")) files.push(...(await filesOf(child)));
-    }
-  }
-}
-
-function add(files) {
-  for (const file of files) {
-    const row = el("a.row");
-    rows.append(row);
-    enqueue(file, row);
-  }
-}
-
-function enqueue(file, row) {
-  describe(row, file, el("span.badge", "Waiting"));
-  waiting.push([file, row]);
-  if (sending < AT_ONCE) sendAll();
-  summarise();
-}
-
-async function sendAll() {
-  sending += 1;
-  while (waiting.length) {
-    tally[await send(...waiting.shift())] += 1;
-    summarise();
-  }
-  sending -= 1;
-  summarise();
-}
-
-async function send(file, row) {
-  describe(row, file, el("span.badge", "Scoring…"));
-  try {
-    let result = await api("images", { method: "POST", body: file, parameters });
-    while (result.status === "queued" && may("read")) {
-      result = await api(`images/${result.id}`, { parameters });
-    }
-    const text = result.reason ?? result.hints[0]?.evidence;
-    const scored = result.score !== null && `${viewName(result)}, score ${result.score.toFixed(1)}`;
-    describe(row, file, badge({ ...result, pool: result.flagged && "flagged" }), text, scored);
-    if (may("read")) row.href = imageLink(result.id);
-    return result.outcome;
-  } catch (error) {
-    const onclick = () => {
-      tally.refused -= 1;
-      enqueue(file, row);
-    };
-    const retry = el("button.quiet", { onclick }, "Try again");
-    describe(row, file, el("span.badge.failed", "Not sent"), error.message, retry);
-    return "refused";
-  }
-}
-
-function describe(row, { name }, state, text, end) {
-  put(row, state, el("span.name", { title: name }, name), el("span.reason", text), el("span", end));
-}
-
-function summarise() {
-  const left = waiting.length + sending;
-  const words = { flag: "flagged", pass: "passed", unjudged: "not checked", refused: "not sent" };
-  const parts = Object.entries(tally)
-    .filter(([, n]) => n)
-    .map(([outcome, n]) => `${number(n)} ${words[outcome]}`);
-  put(summary, [...parts, ...(left ? [`${counted(left, "file")} to go`] : [])].join(" · "));
-}
-
-acceptDrops();

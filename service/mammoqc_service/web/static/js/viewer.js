@@ -1,63 +1,64 @@
-// @ts-nocheck
-// biome-ignore-all lint: being rewritten
 // The picture with its layers, and the tools below it.
 
 import { loadPicture } from "./api.js";
 import { Camera, STEP } from "./camera.js";
-import { el, notice, toast } from "./dom.js";
+import { el, failure, messageOf, notice, put } from "./dom.js";
 import { glares, greySliders } from "./greys.js";
 import { keyButton, onKeys } from "./keys.js";
+import { boxes, landmarks } from "./marks.js";
+import { refresh } from "./route.js";
 import { may } from "./session.js";
 
 const REBUILT = "The breast as the autoencoder rebuilds it. It always blurs fine detail.";
 const DIMMED = "This image is almost white. It is shown dimmed.";
-const layers = { heat: true, boxes: true }; // these stay as they are set from image to image
 
+/** By their keys. They stay as they are set from image to image. @type {Record<string, boolean>} */
+const layersShown = { H: true, B: true, L: true };
+
+/** @type {(detail: Api.ImageDetail, signal: AbortSignal) => Promise<HTMLElement>} */
 export async function viewer({ result, frame }, signal) {
-  const missing = whyNoPicture(result, frame);
-  if (missing) return el(".viewer", notice(...missing));
-
+  if (result.status !== "scored" || !may("review") || !frame) {
+    return el(".viewer", whyNoPicture(result));
+  }
   const preview = el("img.preview", { alt: "The mammogram", draggable: "false" });
   const heat = el("img.heat", { alt: "" });
   const rebuilt = el("img", { alt: "The autoencoder’s reconstruction", draggable: "false" });
-  await Promise.all([
-    loadPicture(preview, result.id, "preview", signal),
-    loadPicture(heat, result.id, "heat", signal),
-  ]);
-  const boxes = el(
-    ".boxes",
-    result.hints.map((hint, i) => hint.box && box(hint.box, frame, i)),
-  );
+  const [caption, rebuiltCaption] = [el("p.caption"), el("p.caption", REBUILT)];
+  const [hinted, points] = [boxes(result, frame), landmarks(result, frame)];
+
+  loadPicture(heat, result.id, "heat", signal).catch((error) => {
+    heat.remove();
+    caption.append(` The heat map did not load. ${messageOf(error)}`);
+  });
+  try {
+    await loadPicture(preview, result.id, "preview", signal);
+  } catch (error) {
+    signal.throwIfAborted();
+    return el(".viewer", failure(error, refresh));
+  }
   const dimmed = glares(preview);
+  if (dimmed) caption.prepend(DIMMED);
   const panes = [
-    el(".pane", el(".frame", preview, heat, boxes), dimmed && el("p.caption", DIMMED)),
-    el(".pane", { hidden: true }, el(".frame", rebuilt), el("p.caption", REBUILT)),
+    el(".pane", el(".frame", preview, heat, points, hinted), caption),
+    el(".pane", { hidden: true }, el(".frame", rebuilt), rebuiltCaption),
   ];
   const camera = new Camera(panes, frame, signal);
 
-  const toggle = (key, text, pressed, apply, disabled = false) => {
-    const set = (on) => {
-      button.ariaPressed = on;
-      apply(on);
-    };
-    const onclick = () => set(button.ariaPressed !== "true");
-    const button = keyButton(".quiet", key, text, { onclick, disabled });
-    set(pressed);
-    return button;
-  };
-  const layer = (name, node) => (on) => (node.hidden = !(layers[name] = on));
-  const compare = (on) => {
+  /** @param {boolean} on */
+  function compare(on) {
     panes[1].hidden = !on;
     if (!on || rebuilt.src) return;
-    loadPicture(rebuilt, result.id, "reconstruction", signal).catch(
-      (error) => signal.aborted || toast("error", error.message),
+    loadPicture(rebuilt, result.id, "reconstruction", signal).then(
+      () => put(rebuiltCaption, REBUILT),
+      (error) => put(rebuiltCaption, `The reconstruction did not load. ${messageOf(error)}`),
     );
-  };
-  const target = result.hints.find((hint) => hint.box)?.box;
+  }
+  const target = result.hints.find((hint) => hint.box)?.box ?? [0, 0, frame.columns, frame.rows];
   const buttons = {
-    h: toggle("H", "Heat map", layers.heat, layer("heat", heat)),
-    b: toggle("B", "Boxes", layers.boxes, layer("boxes", boxes)),
-    r: toggle("R", "Reconstruction", false, compare, !frame.has_reconstruction),
+    h: layerToggle("H", "Heat map", heat),
+    b: layerToggle("B", "Boxes", hinted),
+    l: layerToggle("L", "Landmarks", points),
+    r: toggle("R", "Reconstruction", false, frame.has_reconstruction ? compare : null),
     f: keyButton(".quiet", "F", "Zoom", { onclick: () => camera.focus(target) }),
   };
   const clicks = Object.entries(buttons).map(([key, button]) => [key, () => button.click()]);
@@ -71,18 +72,37 @@ export async function viewer({ result, frame }, signal) {
   );
 }
 
-function whyNoPicture({ status, reason }, frame) {
-  if (status === "queued") return ["Waiting to be scored", "The result will appear here."];
-  if (status === "skipped") return ["Skipped, so not checked", reason];
-  if (status === "failed") return ["Failed, so not checked", reason];
-  if (!may("review")) return ["No access to pictures", "They need the scope “review”."];
-  return !frame && ["The preview has expired", "Look at the image in the PACS to judge it."];
+/** @param {Api.Result} result */
+function whyNoPicture({ status, reason }) {
+  if (status === "queued") return notice("Waiting to be scored", "The result will appear here.");
+  if (status === "skipped") return notice("Skipped, so not checked", reason);
+  if (status === "failed") return notice("Failed, so not checked", reason);
+  if (!may("review")) return notice("No access to pictures", "They need the scope “review”.");
+  return notice("The preview has expired", "Look at the image in the PACS to judge it.");
 }
 
-/** It bears no name, which would hide what it is about. The hints show which line is whose. */
-function box([x, y, width, height], { rows, columns }, rank) {
-  const share = (part, whole) => `${(100 * part) / whole}%`;
-  const [left, top] = [share(x, columns), share(y, rows)];
-  const style = { left, top, width: share(width, columns), height: share(height, rows) };
-  return el(".box", { style, "data-rank": rank });
+/**
+ * Without `apply`, it is disabled.
+ * @type {(key: string, text: string, on: boolean, apply: ((on: boolean) => void) | null) => HTMLElement}
+ */
+function toggle(key, text, on, apply) {
+  const onclick = () => set(button.ariaPressed !== "true");
+  const button = keyButton(".quiet", key, text, { onclick, disabled: !apply });
+  /** @param {boolean} on */
+  function set(on) {
+    button.ariaPressed = `${on}`;
+    apply?.(on);
+  }
+  set(on && !!apply);
+  return button;
+}
+
+/** @type {(key: string, text: string, layer: Element | null) => HTMLElement} */
+function layerToggle(key, text, layer) {
+  /** @param {boolean} on */
+  function show(on) {
+    layersShown[key] = on;
+    layer?.toggleAttribute("hidden", !on);
+  }
+  return toggle(key, text, layersShown[key], layer && show);
 }

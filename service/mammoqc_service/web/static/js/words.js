@@ -54,6 +54,13 @@ export function rarity(score) {
   return `1 in ${number(Number((10 ** score).toPrecision(2)))}`;
 }
 
+/**
+ * A hint's confidence. It is an estimate, so it gets a word and no figure.
+ * @param {number} confidence
+ */
+export const likelihood = (confidence) =>
+  confidence >= 0.8 ? "likely" : confidence >= 0.4 ? "possible" : "only a guess";
+
 /** @param {number} value */
 export const number = (value) => Math.round(value).toLocaleString("en");
 

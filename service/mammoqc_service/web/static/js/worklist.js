@@ -1,17 +1,16 @@
-// @ts-nocheck
-// biome-ignore-all lint: being rewritten
-import { api, download } from "./api.js";
-import { card, row } from "./card.js";
-import { el, failure, latestOnly, notice, put, toast } from "./dom.js";
-import { dimensionSelects, follow, select, tabs } from "./filters.js";
-import { keyButton, onKeys } from "./keys.js";
-import { after, pages } from "./queue.js";
-import { go, imageLink, link } from "./route.js";
-import { may } from "./session.js";
-import { backlog, CATEGORIES } from "./words.js";
+// The worklist's page: its filters, and the list that they name.
 
-const PAGE = 48;
-const LOOK_AGAIN_MS = 20000;
+import { api, download } from "./api.js";
+import { el, failure, latestOnly, messageOf, notice, put, toast } from "./dom.js";
+import { dateField, dimensionSelects, follow, select, tabs } from "./filters.js";
+import { keyButton, onKeys, unlessTyping } from "./keys.js";
+import { HEADINGS, showList } from "./list.js";
+import { next } from "./queue.js";
+import { go, imageLink, link, refresh } from "./route.js";
+import { may } from "./session.js";
+import { undo } from "./verdicts.js";
+import { backlog, CATEGORIES, categoryName } from "./words.js";
+
 const STATES = Object.entries({
   "": "Not yet judged",
   outlier: "Confirmed or missed",
@@ -20,79 +19,67 @@ const STATES = Object.entries({
   judged: "Any verdict",
   any: "Judged or not",
 });
-const HEADINGS = {
-  flagged: ["Flags"],
-  sampled: ["Spot checks", "Drawn at random from the images that passed, to estimate the misses."],
-  passed: ["Passed"],
-  skipped: ["Skipped", "Not screening views that the model judges. Nothing checked them."],
-  failed: ["Failed", "These could not be read or scored. Nothing checked them."],
-  queued: ["Queued"],
-};
+const EXPECTED = Object.entries({ "": "Left out", true: "Included" });
 
+/** @type {Page["build"]} */
 export async function worklistPage({ parameters }, signal) {
   const counts = { flagged: el("span.count"), sampled: el("span.count") };
   const list = el(".list");
-  const first = () => list.querySelector("a.card, a.row")?.click();
-  const start = keyButton(".primary", "S", "Start", { type: "button", onclick: first });
-  const form = await filterForm(parameters, counts, start, signal);
+  const start = keyButton(".primary", "S", "Start", { type: "button", onclick: begin });
+  const form = filterForm(parameters, await api("dimensions", { signal }), counts, start);
   const nextSignal = latestOnly(signal);
+  let filters = parameters;
 
-  async function load(filters) {
-    const loading = nextSignal();
-    const again = () => loading.aborted || load(filters);
-    const sections = {};
-    let fresh = true;
-    list.ariaBusy = "true";
-    start.disabled = true;
+  async function begin() {
     try {
-      for await (const { items, group, waiting, next_cursor } of pages(filters, PAGE, loading)) {
-        for (const [pool, n] of Object.entries(waiting)) {
-          put(counts[pool], n > 0 && backlog(n));
-        }
-        if (!items.length) continue;
-        if (fresh) put(list);
-        fresh = start.disabled = false;
-        const section = (sections[group] ??= addSection(list, group));
-        for (const entry of items) {
-          const href = imageLink(entry.id, { ...filters, from: after(group, entry) });
-          section.append((entry.status === "scored" ? card : row)(entry, href, loading));
-        }
-        list.ariaBusy = "false";
-        shown();
-        if (next_cursor) await seen(section.lastChild, loading);
-      }
-      if (fresh) {
-        put(list, empty(filters));
-        setTimeout(again, LOOK_AGAIN_MS);
-      }
+      const image = await next(filters);
+      if (signal.aborted) return;
+      if (image) go(imageLink(image.id, { ...filters, from: image.from }));
+      else toast("done", "Nothing is left here that a colleague has not judged or opened.");
     } catch (error) {
-      if (loading.aborted) return;
-      if (fresh) put(list);
-      list.append(failure(error, () => go(link("", filters))));
+      toast("error", messageOf(error));
     }
-    list.ariaBusy = "false";
-    shown();
   }
 
-  let shown;
-  await new Promise((resolve) => {
-    shown = resolve;
-    follow(form, "", load);
+  /** @type {(waiting: Record<string, number>, length: number) => void} */
+  function onRead(waiting, length) {
+    for (const [pool, count] of Object.entries(counts)) {
+      put(count, waiting[pool] > 0 && backlog(waiting[pool]));
+    }
+    start.toggleAttribute("disabled", !length);
+  }
+
+  await follow(form, "", async (values) => {
+    const loading = nextSignal();
+    filters = values;
+    list.ariaBusy = "true";
+    try {
+      await showList(list, values, { empty: () => empty(values), onRead }, loading);
+    } catch (error) {
+      if (loading.aborted) return;
+      put(list, failure(error, refresh));
+    }
+    list.ariaBusy = "false";
   });
-  onKeys({ s: first }, signal);
-  return el(".page", form, list);
+  onKeys({ s: begin, ...(may("review") && { z: () => unlessTyping(undo) }) }, signal);
+  return el(".page", el("h1.unseen", "Worklist"), form, list);
 }
 
-async function filterForm(parameters, counts, start, signal) {
+/**
+ * @param {Params} parameters
+ * @param {Api.Dimension[]} dimensions
+ * @param {Record<string, HTMLElement>} counts
+ * @param {HTMLElement} start
+ */
+function filterForm(parameters, dimensions, counts, start) {
   const shows = [
     ["", "Flags", counts.flagged],
     ["sampled", "Spot checks", counts.sampled],
     ...["passed", "skipped", "failed", "queued"].map((show) => [show, HEADINGS[show][0]]),
   ];
-  const date = (name, title) =>
-    el("label.field", title, el("input", { type: "date", name, value: parameters[name] }));
   const categories = [["", "All categories"], ...Object.entries(CATEGORIES)];
-  const save = () => download("labels.csv").catch((error) => toast("error", error.message));
+  const save = () =>
+    download("labels.csv", { for: "excel" }).catch((error) => toast("error", error.message));
   return el(
     "form.controls",
     el(
@@ -102,39 +89,39 @@ async function filterForm(parameters, counts, start, signal) {
     ),
     el(
       ".fields",
-      dimensionSelects(await api("dimensions", { signal }), parameters),
+      dimensionSelects(dimensions, parameters),
       select("category", "Category", categories, parameters.category),
       select("state", "Review", STATES, parameters.state),
-      date("since", "Received from"),
-      date("until", "To"),
+      select("expected", "Expected findings", EXPECTED, parameters.expected),
+      dateField("since", "Received from", parameters.since),
+      dateField("until", "To", parameters.until),
     ),
+    el(".actions", overviewFilters(parameters)),
   );
 }
 
-function addSection(list, group) {
-  const [title, text] = HEADINGS[group];
-  const items = el(".items");
-  list.append(el("section", el("header", el("h2", title), el("p", text)), items));
-  return items;
-}
-
-/** Resolves once the element has been scrolled into view. */
-function seen(node, signal) {
-  return new Promise((resolve) => {
-    const watcher = new IntersectionObserver((changes) => {
-      if (!changes.at(-1).isIntersecting) return;
-      watcher.disconnect();
-      resolve();
-    });
-    watcher.observe(node);
-    signal.addEventListener("abort", () => watcher.disconnect());
+/**
+ * What a link from the overview adds, so that the list holds just what was counted.
+ * @param {Params} parameters
+ */
+function overviewFilters(parameters) {
+  const texts = {
+    first_hint: `First hint: ${categoryName(parameters.first_hint)}`,
+    backfill: parameters.backfill === "true" ? "Only backfills" : "Only live images",
+    utc: "Days in UTC",
+  };
+  return Object.entries(texts).map(([name, text]) => {
+    const box = el("input", { type: "checkbox", name, value: parameters[name], checked: true });
+    return !!parameters[name] && el("label.check", box, text);
   });
 }
 
-function empty({ show, ...filters }) {
+/** @param {Params} values */
+function empty({ show, expected, ...filters }) {
+  /** @type {(href: string, text: string) => HTMLElement} */
   const button = (href, text) => el("a.button", { href }, text);
   if (Object.values(filters).some(Boolean)) {
-    const clear = button(link("", { show }), "Clear the filters");
+    const clear = button(link("", { show, expected }), "Clear the filters");
     return notice("No image matches", "Nothing here fits all of these filters.", clear);
   }
   if (show && show !== "sampled") {
@@ -143,7 +130,7 @@ function empty({ show, ...filters }) {
   return notice(
     "Nothing waits for a verdict",
     "New flags and spot checks appear here as images arrive.",
-    button(link("", { show, state: "judged" }), "See those judged"),
+    button(link("", { show, expected, state: "judged" }), "See those judged"),
     may("submit") && button(link("upload"), "Upload images"),
   );
 }
