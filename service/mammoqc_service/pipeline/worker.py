@@ -29,6 +29,7 @@ from mammoqc_service.equipment import usual
 from mammoqc_service.errors import FileLost, Unavailable
 from mammoqc_service.pipeline import erasing, recording, scoring
 from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.pipeline.stage import Stage
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import jobs, locks, workers
@@ -48,7 +49,7 @@ class Worker:
         cpus = max(usable_cpus() // settings.workers, 1)
         decoders = settings.decoders or max(cpus, 2)  # so that one is left if another hangs
         self._decoders = DecoderPool(decoders, timeout=settings.decode_seconds)
-        self._free_decoders = threading.Semaphore(decoders)
+        self._decoding = Stage(decoders)
         # No job is claimed before a decoder has started: a kill meanwhile would count against it.
         warming = ThreadPoolExecutor(1).submit(self._decoders.read, Path(os.devnull))
         self.model = mammoqc.load(
@@ -64,6 +65,7 @@ class Worker:
         warming.result()
         self._id = uuid.uuid4().hex
         self._score_in_batch = self.model.batcher(self._score, settings.batch_size)
+        self._scoring = Stage(self._score_in_batch.capacity)
         self._capacity = decoders + max(self._score_in_batch.capacity, settings.batch_size)
         self._threads = ThreadPoolExecutor(self._capacity, "job")
         self._draining = threading.Lock()
@@ -134,12 +136,14 @@ class Worker:
         if job.attempts > (limit := self._settings.max_attempts):
             reason = f"A worker died each of the {limit} times that it held this image alone."
             return self._unjudged(Unjudged("failed", "worker_died", reason))
-        with self._free_decoders, self._watched(job):
+        with self._decoding.entered(job.priority), self._watched(job):
             started = time.monotonic()
             image, seconds = self._decode(job), time.monotonic() - started
         if isinstance(image, Unjudged):
             return self._unjudged(image)
-        scored = self._score_in_batch(self._with_usual_detail(image))
+        image = self._with_usual_detail(image)
+        with self._scoring.entered(job.priority):
+            scored = self._score_in_batch(image)
         return replace(scored, seconds={**scored.seconds, "decode": seconds})
 
     def _decode(self, job: Job) -> Mammogram | Unjudged:
