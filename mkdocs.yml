@@ -23,6 +23,8 @@ nav:
       - reference/images.md
       - reference/positioning.md
       - reference/quality.md
+      - reference/advice.md
+      - reference/room.md
       - reference/review.md
       - reference/programme.md
   - Models and archives:

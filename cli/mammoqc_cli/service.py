@@ -86,7 +86,7 @@ def token(
     scope: Annotated[
         list[str],
         Option(
-            help="submit, read, review, own, people, lead, metrics, admin or proxy. "
+            help="submit, read, review, room, own, people, lead, metrics, admin or proxy. "
             "Repeat for several."
         ),
     ],

@@ -70,6 +70,8 @@ def test_every_route_needs_its_scope(guarded):
         **dict.fromkeys(["assess_image", "withdraw_image_assessment"], reviewers),
         **dict.fromkeys(["assess_study", "withdraw_study_assessment"], reviewers),
         "get_own_preview": reviewers,
+        **dict.fromkeys(["list_rooms", "get_room", "get_room_preview", "clear_room"], reviewers),
+        **dict.fromkeys(["say_why_repeated", "say_why_not_repeated"], reviewers),
         "list_dimensions": readers,
         "who_am_i": {"submit", "metrics", *readers},
         "get_metrics": {"metrics", *readers},

@@ -13,6 +13,7 @@ from mammoqc.mammogram import WORKING_SIZE, Header, Mammogram, Pose, Unjudged
 from mammoqc.model import Assessment, Model
 from mammoqc.result import Result
 from mammoqc_service.pipeline.recording import ScoredImage
+from mammoqc_service.room.hanging import turn_to_hang
 from mammoqc_service.runtime import logs
 from mammoqc_service.store.results import Pictures
 
@@ -63,6 +64,8 @@ def _with_pictures(mammogram: Mammogram, assessment: Assessment, seconds: float)
         reconstruction=None
         if rebuilt is None
         else _encode(".jpg", rebuilt, cv2.IMWRITE_JPEG_QUALITY, 80),
+        turn=turn_to_hang(mammogram, assessment.result),
+        nipple_line=assessment.nipple_line,
     )
     return ScoredImage(
         assessment.result,

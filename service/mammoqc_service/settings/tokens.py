@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, Self, get_args
 
-Scope = Literal["submit", "read", "review", "own", "people", "lead", "metrics", "admin"]
+Scope = Literal["submit", "read", "review", "room", "own", "people", "lead", "metrics", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 PROXY = "proxy"  # allows nothing itself: its holder signs people in, and names them in a header
 _IMPLIED: dict[str, tuple[Scope, ...]] = {

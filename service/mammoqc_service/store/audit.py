@@ -22,6 +22,7 @@ Action = Literal[
     "record_action",
     "sign_off",
     "change_operator",
+    "give_reason",
     "export",
     "rescore",
     "erase",

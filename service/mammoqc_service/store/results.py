@@ -3,12 +3,22 @@
 from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
+from mammoqc.mammogram import Point
 from mammoqc.result import Result
 from mammoqc_service.store import operators
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.schema import ORIGINS, categories, images, previews, results
+
+
+class Turn(BaseModel, frozen=True):
+    """What hangs a stored image upright with its chest wall on the left, in this order."""
+
+    transposed: bool
+    flipped_x: bool
+    flipped_y: bool
 
 
 @dataclass(frozen=True)
@@ -18,6 +28,8 @@ class Pictures:
     preview: bytes
     heat: bytes
     reconstruction: bytes | None = None
+    turn: Turn | None = None
+    nipple_line: tuple[Point, Point] | None = None
 
 
 def append(
@@ -46,7 +58,8 @@ def append(
     if pictures:
         if image.revision:
             tx.run(sa.delete(previews).where(previews.c.image == seq))
-        tx.run(sa.insert(previews), {**key, **asdict(pictures)})
+        turn = pictures.turn and pictures.turn.model_dump()
+        tx.run(sa.insert(previews), {**key, **asdict(pictures), "turn": turn})
     return revision
 
 

@@ -145,6 +145,8 @@ previews = sa.Table(
     sa.Column("preview", sa.LargeBinary, nullable=False),  # JPEG
     sa.Column("heat", sa.LargeBinary, nullable=False),  # PNG
     sa.Column("reconstruction", sa.LargeBinary),  # JPEG, at half the size
+    sa.Column("turn", sa.JSON(none_as_null=True)),  # see `results.Turn`
+    sa.Column("nipple_line", sa.JSON(none_as_null=True)),  # its two ends
 )
 
 # Spooled files that no image refers to any more, until their deletion has succeeded.

@@ -32,6 +32,7 @@ patients = sa.Table(
     metadata,
     image_key(),
     sa.Column("patient", sa.JSON, nullable=False),
+    sa.Column("reported", sa.Boolean, nullable=False, server_default=sa.false()),  # as flagged
     info=HOLDS_NAMES,
 )
 

@@ -3,6 +3,7 @@
 import { imagePage } from "./image.js";
 import { overviewPage } from "./overview.js";
 import { qualityPages, recordsPages } from "./quality/index.js";
+import { roomPage } from "./room/index.js";
 import { uploadPage } from "./upload.js";
 import { worklistPage } from "./worklist.js";
 
@@ -13,6 +14,7 @@ const pages = [
   ["overview", { title: "Overview", scope: "read", build: overviewPage }],
   ["quality", { title: "Quality", scope: ["read", "own"], build: qualityPages }],
   ["records", { title: "Records", scope: "people", build: recordsPages }],
+  ["room", { title: "Room", scope: ["room", "review"], build: roomPage }],
   ["upload", { title: "Upload", scope: "submit", build: uploadPage }],
 ];
 
