@@ -1,13 +1,15 @@
 """The patient's details, which an archive needs to file an object in her study.
 
 They are taken only from images whose results go to an archive, and dropped as soon as the image's
-file has gone and no delivery can need them. Each value is kept as the bytes that came in, written
-as Latin-1 text, so that it goes back unchanged whatever its character set.
+file has gone and no delivery can need them. Those of an image that was reported as flagged stay for
+a time, so that a dismissal can be reported too. Each value is kept as the bytes that came in,
+written as Latin-1 text, so that it goes back unchanged whatever its character set.
 """
 
 import hashlib
 import json
 from collections.abc import Collection
+from datetime import datetime
 
 import sqlalchemy as sa
 from pydicom import Dataset
@@ -64,7 +66,21 @@ def forget(tx: Transaction, seqs: Collection[int]) -> None:
     idle = sa.exists().where(
         images.c.seq == patients.c.image, images.c.spool_key.is_(None), ~needed
     )
-    tx.run(sa.delete(patients).where(patients.c.image.in_(seqs), idle))
+    tx.run(sa.delete(patients).where(patients.c.image.in_(seqs), ~patients.c.reported, idle))
+
+
+def keep_for_dismissal(tx: Transaction, seqs: Collection[int]) -> None:
+    tx.run(sa.update(patients).where(patients.c.image.in_(seqs)).values(reported=True))
+
+
+def expire(tx: Transaction, cutoff: datetime, limit: int) -> int:
+    """Stop keeping details for the dismissal of images that were scored until `cutoff`."""
+    old = sa.exists().where(images.c.seq == patients.c.image, images.c.finished_at <= cutoff)
+    query = sa.select(patients.c.image).where(patients.c.reported, old).limit(limit)
+    if seqs := tx.run(query).scalars().all():
+        tx.run(sa.update(patients).where(patients.c.image.in_(seqs)).values(reported=False))
+        forget(tx, seqs)
+    return len(seqs)
 
 
 def forget_in_studies(tx: Transaction, seqs: Collection[int]) -> None:

@@ -9,7 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mammoqc.advice.base import Resolution
+from mammoqc.advice.base import Advice, Resolution
+from mammoqc.mammogram import Point
 from mammoqc.result import Check, Grade, Outcome, Result
 from mammoqc_service.delivery.patients import Patient
 from mammoqc_service.store.images import ImageResult
@@ -32,6 +33,7 @@ class Picture(BaseModel):
     columns: int
     preview: bytes
     heat: bytes
+    nipple_line: tuple[Point, Point] | None = None
 
 
 class Examination(BaseModel):
@@ -46,6 +48,7 @@ class Examination(BaseModel):
     uncovered: int  # images of the study that it cannot name, or that name another patient
     grade: Grade | None = None
     checks: dict[str, Check] = {}  # of the study
+    advice: Advice | None = None  # only if it covers the whole study
     subjects: list[Subject]
     instance_number: int = 1
     picture: Picture | None = None
@@ -55,6 +58,7 @@ class ImageEvent(BaseModel):
     type: Literal["image.finished"] = "image.finished"
     timestamp: datetime
     data: ImageResult
+    advice: Advice | None = None  # of its study, as the event is first sent
 
 
 class StudyEvent(BaseModel):

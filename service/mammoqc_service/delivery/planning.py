@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from mammoqc.advice.progress import StudyProgress
 from mammoqc.result import Outcome
 from mammoqc_service.delivery import outbox, withdrawal
+from mammoqc_service.delivery.patients import keep_for_dismissal
 from mammoqc_service.delivery.payloads import Examination, Picture, StudyEvent, Subject
 from mammoqc_service.runtime import logs
 from mammoqc_service.settings import Settings
@@ -54,9 +55,7 @@ def plan(
     for key in patient_keys:
         if own := [m for m in members if m.patient_key == key and _can_be_named(m)]:
             progress = progress_among(own, study.images, decided, settings.site_rules)
-            _PatientPlan(tx, revision, own, members, progress, study.outcome).queue(
-                settings.pacs_send
-            )
+            _PatientPlan(tx, revision, own, members, progress, study).queue(settings)
 
 
 def may_need_preview(image: sa.Column[int]) -> sa.Exists:
@@ -83,16 +82,19 @@ class _PatientPlan:
         own: Sequence[Member],
         members: Sequence[Member],
         progress: StudyProgress,
-        study_outcome: Outcome,
+        study: summary.Study,
     ) -> None:
         self._tx, self._revision, self._own, self._members = tx, revision, own, members
         self._progress, self._outcome = progress, progress.outcome
         self._takes = {take.result.id: take for take in progress.takes}
-        if self._outcome == "pass" and study_outcome != "pass":
+        if self._outcome == "pass" and study.outcome != "pass":
             self._outcome = "unjudged"
+        self._uncovered = sum(member.status != "skipped" for member in members) - len(own)
+        self._advice = None if self._uncovered else study.advice
         self._series: dict[tuple[str, DicomKind], str] = {}
 
-    def queue(self, send: str) -> None:
+    def queue(self, settings: Settings) -> None:
+        send = settings.pacs_send
         if not any(member.patient for member in self._own):
             return
         flagged = [member for member in self._own if self._takes[member.id].flag_stands]
@@ -105,6 +107,8 @@ class _PatientPlan:
         findings_digest = self._findings_digest(self._own, self._outcome)
         for name in _audience(self._own, "report"):  # also to take back an earlier one
             self._add(name, "report", self._own, findings_digest, only_as_successor=not wanted)
+            if wanted and settings.keep_scored_days and settings.keep_reported_days:
+                keep_for_dismissal(self._tx, [member.seq for member in flagged])
         for name in _audience(self._own, "key_object") if at_issue else []:
             self._add(name, "key_object", at_issue, findings_digest)
         for name in _audience(self._own, "capture") if wanted else []:
@@ -157,7 +161,8 @@ class _PatientPlan:
             outcome=self._outcome,
             missing_views=views.missing(self._members),
             repeated_views=views.repeated(self._own),
-            uncovered=sum(member.status != "skipped" for member in self._members) - len(self._own),
+            uncovered=self._uncovered,
+            advice=self._advice,
             grade=self._progress.grade,
             checks=self._progress.checks,
             subjects=[
@@ -183,6 +188,8 @@ class _PatientPlan:
             (r.id, r.outcome, sorted(hint.category for hint in r.hints)) for r in results
         ]
         found += [(take.result.id, take.resolution) for take in takes if take.resolution]
+        ids = {result.id for result in results}
+        found += [(n.image, n.reason) for n in self._progress.not_repeated if n.image in ids]
         labels = [(r.laterality, r.view) for r in results]
         grades = [(r.grade, [n for n, c in r.checks.items() if c.met is False]) for r in results]
         return ":".join(map(_digest, [(outcome, found), labels, grades]))

@@ -25,11 +25,13 @@ from mammoqc_service.delivery.transport import (
 )
 from mammoqc_service.errors import Unavailable
 from mammoqc_service.runtime import logs
+from mammoqc_service.settings import Settings
 from mammoqc_service.settings.delivery import PACS, STOW
 from mammoqc_service.store import audit, images, locks
 from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.storage import Storage
+from mammoqc_service.studies.progress import progress_of
 
 Fault = Refused | Unreachable
 _ROWS = tables.outbox
@@ -122,7 +124,7 @@ class Sender:
             destinations.release(tx, self.name, self._lease)
             return None
         predecessor = outbox.latest(tx, self.name, item.topic, "delivered")
-        payload = outbox.whole_payload(tx, item) or _write_image_event(tx, item)
+        payload = outbox.whole_payload(tx, item) or _write_image_event(tx, item, self._settings)
         return OutgoingItem(item, payload, predecessor)
 
     def _attempt(self, transport: Transport, outgoing: OutgoingItem) -> Fault | None:
@@ -188,10 +190,13 @@ def backoff(failures: int, longest: float) -> float:
     return min(2.0 ** min(failures - 1, 30), longest) * random.uniform(0.8, 1)
 
 
-def _write_image_event(tx: Transaction, item: Item) -> str:
+def _write_image_event(tx: Transaction, item: Item, settings: Settings) -> str:
     """Made just before it is sent, so that it costs the worker no time."""
     assert item.image is not None
     result = next(r for r in images.revisions(tx, item.image) if r.revision == item.revision)
-    event = payloads.ImageEvent(timestamp=item.created_at, data=result).model_dump_json()
+    uid = result.study_instance_uid
+    advice = progress_of(tx, uid, settings.site_rules).advice if uid else None
+    made = payloads.ImageEvent(timestamp=item.created_at, data=result, advice=advice)
+    event = made.model_dump_json()
     tx.run(sa.update(_ROWS).where(_ROWS.c.seq == item.seq).values(payload=event))
     return event

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from mammoqc_service.delivery import outbox, planning
+from mammoqc_service.delivery import outbox, patients, planning
 from mammoqc_service.pipeline import erasing
 from mammoqc_service.settings import Settings
 from mammoqc_service.store import clock
@@ -39,6 +39,7 @@ def expire(tx: Transaction, settings: Settings) -> Counter[str]:
     deliveries = cutoff(settings.keep_deliveries_days)
     gone["unsent_deliveries"] = outbox.expire_waiting(tx, deliveries, STEP)
     gone["finished_events"] = outbox.delete_finished_events(tx, deliveries, STEP)
+    gone["patient_details"] = patients.expire(tx, cutoff(settings.keep_reported_days), STEP)
     return +gone
 
 

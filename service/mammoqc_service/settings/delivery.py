@@ -114,6 +114,9 @@ class DeliverySettings(BaseSettings):
     keep_deliveries_days: Annotated[Days, Field(gt=0)] = 30
     """How long an item may wait for delivery, and how long a delivered event stays listed. A
     delivered object stays listed as long as its study."""
+    keep_reported_days: Days = 30
+    """How long a flagged image that was reported to an archive keeps its patient's details, so that
+    a dismissal can be reported too. It has no effect if `KEEP_SCORED_DAYS` is 0."""
 
     @property
     def archives(self) -> list[str]:

@@ -302,7 +302,7 @@ def test_retention_reaches_details_events_objects_and_studies(open_bench, archiv
     with bench.database.read() as tx:
         assert [accession_number(tx, seq) for seq in (1, 2, 3)] == ["A1", None, None]
     assert after(0.9) == ([True, True], 6, 1)  # as long as the files, which can be scored again
-    assert after(2) == ([False, False], 6, 1)
+    assert after(2) == ([True, False], 6, 1)  # the flagged one's, for a dismissal
     assert after(31) == ([False, False], 3, 1)
     assert after(100.2) == ([False], 2, 1)
     assert after(101) == ([], 0, 0)

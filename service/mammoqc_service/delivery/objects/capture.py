@@ -33,7 +33,7 @@ def capture(draft: Draft) -> Dataset:
     ds.ImageLaterality = subject.result.laterality or "U"
     ds.ConversionType, ds.BurnedInAnnotation = "WSD", "YES"  # the preview may show a label
     ds.LossyImageCompression, ds.LossyImageCompressionMethod = "01", "ISO_10918_1"
-    ds.ImageComments = f"{terms.verdict(subject.result)} {terms.NOT_FOR_DIAGNOSIS}"
+    ds.ImageComments = f"{terms.verdict(subject)} {terms.NOT_FOR_DIAGNOSIS}"
     ds.DerivationDescription = "Reduced, with findings drawn on it. Not for diagnosis."
     ds.SourceImageSequence = [_reference(draft.source(subject), _SOURCE)]
     if draft.predecessor:

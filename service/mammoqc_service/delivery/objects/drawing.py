@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from mammoqc.arrays import Gray
+from mammoqc.mammogram import Point
 from mammoqc.result import Result
 from mammoqc_service.delivery.objects import terms
 from mammoqc_service.delivery.payloads import Picture
@@ -14,6 +15,7 @@ _BANNER = "NOT FOR DIAGNOSIS - automatic quality control"
 _LEAST_WIDTH, _MARGIN = 480, 8
 _INK, _HEAT, _WARNING, _PAPER = (255, 220, 80), (255, 70, 0), (170, 0, 0), (24, 24, 24)
 _WHITE, _GREY = (255, 255, 255), (190, 190, 190)
+LANDMARK_INK = (90, 220, 255)
 _MOST_TINT = 0.35
 _Line = tuple[str, int, tuple[int, int, int]]  # text, size, colour
 
@@ -27,6 +29,11 @@ def draw(picture: Picture, result: Result) -> Gray:
     for number, hint in enumerate(result.hints, 1):
         caption.append((f"{number}. {terms.label(hint)}", 16, _INK))
         caption.append((terms.plain(hint.evidence), 14, _GREY))
+    caption.append((f"Grade: {result.grade or 'none'}", 16, _WHITE))
+    said = {hint.evidence for hint in result.hints}
+    for check in result.checks.values():
+        if check.met is False and check.evidence not in said:
+            caption.append((terms.plain(check.evidence), 14, _GREY))
     caption.append((f"mammoqc, model {terms.plain(result.model or '')}", 12, _GREY))
     banner = _panel([(_BANNER, 18, _WHITE)], width, _WARNING)
     middle = Image.new("RGB", (width, image.height))
@@ -43,6 +50,7 @@ def _marked(picture: Picture, result: Result) -> Image.Image:
     image.paste(_HEAT, mask=tint)
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(16)
     across, down = (image.width - 1) / picture.columns, (image.height - 1) / picture.rows
+    _draw_landmarks(pen, picture, result, across, down)
     for number, hint in enumerate(result.hints, 1):
         if hint.box:
             x, y, width, height = hint.box
@@ -52,6 +60,24 @@ def _marked(picture: Picture, result: Result) -> Image.Image:
             place = min(left + 14 * number - 10, image.width - 14), top + (-20 if top > 20 else 2)
             pen.text(place, str(number), _INK, font, stroke_width=2, stroke_fill="black")
     return image
+
+
+def _draw_landmarks(
+    pen: ImageDraw.ImageDraw, picture: Picture, result: Result, across: float, down: float
+) -> None:
+    """The nipple gets a circle, and the inframammary fold a triangle."""
+
+    def place(point: Point) -> Point:
+        return (point[0] + 0.5) * across, (point[1] + 0.5) * down
+
+    if (landmarks := result.landmarks) is None:
+        return
+    for line in filter(None, [landmarks.pectoral_line, picture.nipple_line]):
+        pen.line([*map(place, line)], LANDMARK_INK, 2)
+    if landmarks.nipple:
+        pen.circle(place(landmarks.nipple), 8, None, LANDMARK_INK, 2)
+    if fold := landmarks.inframammary_fold:
+        pen.regular_polygon((place(fold), 9), 3, outline=LANDMARK_INK, width=2)
 
 
 def _panel(lines: list[_Line], width: int, paper: tuple[int, int, int]) -> Image.Image:

@@ -14,7 +14,7 @@ TITLE = Code("113010", "DCM", "Quality Issue")
 
 def key_object(draft: Draft) -> Dataset:
     results = [subject.result for subject in draft.examination.subjects]
-    sentences = [*map(terms.verdict, results), *terms.remarks(draft.examination)]
+    sentences = [*map(terms.verdict, draft.examination.subjects), *terms.remarks(draft.examination)]
     if draft.predecessor:  # in words, since a Key Object may not refer to another
         sentences.append(f"Replaces Key Object {draft.predecessor.SOPInstanceUID}.")
     content = hd.ko.KeyObjectSelection(

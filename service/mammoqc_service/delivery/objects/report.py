@@ -3,7 +3,7 @@
 It is not a Mammography CAD SR, which a workstation would show as marks for cancer.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import highdicom as hd
@@ -13,8 +13,8 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from mammoqc.result import Hint
-from mammoqc_service.delivery.objects import terms
+from mammoqc.result import Check, Hint
+from mammoqc_service.delivery.objects import check_codes, terms
 from mammoqc_service.delivery.objects.draft import (
     ANY_IMAGE,
     MANUFACTURER,
@@ -27,6 +27,7 @@ from mammoqc_service.delivery.payloads import Examination, Subject
 _MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
 _YES = Code("373066001", "SCT", "Yes")
 _CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
+_HAS_PROPERTIES = hd.sr.RelationshipTypeValues.HAS_PROPERTIES
 _SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
 _Group = hd.sr.MeasurementsAndQualitativeEvaluations
 _RegionGroup = hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations
@@ -52,6 +53,12 @@ def _groups(subject: Subject) -> Iterator[_Group | _RegionGroup]:
     result = subject.result
     image = ANY_IMAGE, str(result.sop_instance_uid)
     scores = {terms.SCORE: result.score, terms.THRESHOLD: result.threshold}
+    evaluations = {
+        terms.OUTCOME: terms.OUTCOMES[result.outcome],
+        check_codes.GRADE: check_codes.GRADES[result.grade],
+    }
+    if subject.resolution:
+        evaluations[terms.RESOLUTION] = terms.RESOLUTIONS[subject.resolution]
     group = _Group(
         tracking_identifier=_tracking(terms.name_of(result), result.id),
         algorithm_id=_algorithm(subject),
@@ -62,10 +69,11 @@ def _groups(subject: Subject) -> Iterator[_Group | _RegionGroup]:
             if value is not None
         ],
         qualitative_evaluations=[
-            hd.sr.QualitativeEvaluation(terms.OUTCOME, terms.OUTCOMES[result.outcome])
+            hd.sr.QualitativeEvaluation(*pair) for pair in evaluations.items()
         ],
         source_images=[hd.sr.SourceImageForMeasurementGroup(*image)],
     )
+    group[0].ContentSequence.extend(_unmet(result.checks, result.view))
     if result.reason:
         group[0].ContentSequence.append(_comment(result.reason))
     yield group
@@ -106,6 +114,16 @@ def _finding(subject: Subject, hint: Hint) -> _Group | _RegionGroup:
     return group
 
 
+def _unmet(checks: Mapping[str, Check], view: str | None = None) -> Iterator[hd.sr.ContentItem]:
+    for name, check in checks.items():
+        if check.met is False:
+            code = check_codes.code_of(name, check, view)
+            item = hd.sr.CodeContentItem(check_codes.QUALITY_FINDING, code, _CONTAINS)
+            evidence = _comment(f"{name}: {check.evidence}", _HAS_PROPERTIES)
+            item.ContentSequence = hd.sr.ContentSequence([evidence])
+            yield item
+
+
 def _summary(examination: Examination) -> hd.sr.ContainerContentItem:
     container = hd.sr.ContainerContentItem(
         Code("C0034375", "UMLS", "Qualitative Evaluations"), False, relationship_type=_CONTAINS
@@ -114,10 +132,17 @@ def _summary(examination: Examination) -> hd.sr.ContainerContentItem:
         terms.MISSING_VIEW: examination.missing_views,
         terms.REPEATED_VIEW: examination.repeated_views,
     }
-    verdicts = [terms.verdict(subject.result) for subject in examination.subjects]
+    verdicts = map(terms.verdict, examination.subjects)
+    evaluations = {
+        terms.OUTCOME: terms.OUTCOMES[examination.outcome],
+        check_codes.GRADE: check_codes.GRADES[examination.grade],
+    }
+    if examination.advice:
+        evaluations[check_codes.ADVICE] = check_codes.ACTIONS[examination.advice.action]
     container.ContentSequence = hd.sr.ContentSequence(
         [
-            hd.sr.CodeContentItem(terms.OUTCOME, terms.OUTCOMES[examination.outcome], _CONTAINS),
+            *(hd.sr.CodeContentItem(*pair, _CONTAINS) for pair in evaluations.items()),
+            *_unmet(examination.checks),
             *(
                 hd.sr.CodeContentItem(name, Code(view, terms.SCHEME, view), _CONTAINS)
                 for name, found in views.items()
@@ -137,5 +162,5 @@ def _algorithm(subject: Subject) -> hd.sr.AlgorithmIdentification:
     return hd.sr.AlgorithmIdentification(MANUFACTURER, terms.plain(subject.result.model or "none"))
 
 
-def _comment(text: str) -> hd.sr.TextContentItem:
-    return hd.sr.TextContentItem(codes.DCM.Comment, terms.plain(text), _CONTAINS)
+def _comment(text: str, how: hd.sr.RelationshipTypeValues = _CONTAINS) -> hd.sr.TextContentItem:
+    return hd.sr.TextContentItem(codes.DCM.Comment, terms.plain(text), how)

@@ -4,8 +4,9 @@ import unicodedata
 
 from pydicom.sr.coding import Code
 
+from mammoqc.advice.base import Resolution
 from mammoqc.result import Category, Hint, Result
-from mammoqc_service.delivery.payloads import Examination
+from mammoqc_service.delivery.payloads import Examination, Subject
 
 SCHEME = "99MAMMOQC"  # for what the standard has no code for
 NOT_FOR_DIAGNOSIS = "Automatic quality control. Not for diagnosis."
@@ -21,6 +22,11 @@ OUTCOMES = {
     "pass": Code("PASS", SCHEME, "Passed"),
     "flag": Code("FLAG", SCHEME, "Flagged for a look"),
     "unjudged": Code("UNJUDGED", SCHEME, "Not judged"),
+}
+RESOLUTION = Code("RESOLUTION", SCHEME, "Resolution of the flag")
+RESOLUTIONS: dict[Resolution, Code] = {
+    "mended": Code("MENDED", SCHEME, "Mended by a repeat"),
+    "dismissed": Code("DISMISSED", SCHEME, "Dismissed by a reviewer"),
 }
 KINDS = {
     "fault": Code("FAULT", SCHEME, "Technical fault"),
@@ -69,16 +75,22 @@ def label(hint: Hint) -> str:
     return f"{CATEGORIES[hint.category].meaning} ({hint.confidence:.0%}{expected})"
 
 
-def verdict(result: Result) -> str:
+def verdict(subject: Subject) -> str:
+    result = subject.result
     if result.outcome == "unjudged":
         return plain(f"{name_of(result)}: not judged. {result.reason or ''}")
     found = ", ".join(map(label, result.hints)) or OUTCOMES[result.outcome].meaning
+    if subject.resolution:
+        found += f". {RESOLUTIONS[subject.resolution].meaning}, so this is no quality issue"
     return f"{name_of(result)}: {found}."
 
 
 def remarks(examination: Examination) -> list[str]:
     lists = {"Missing": examination.missing_views, "Repeated": examination.repeated_views}
     found = [f"{name} views: {', '.join(views)}." for name, views in lists.items() if views]
+    if advice := examination.advice:
+        found.append(f"Advice: {advice.action}.")
+        found += [plain(f"{about.view}: {' '.join(about.reasons)}") for about in advice.views]
     if examination.uncovered:
         found.append(f"Images of the study that are not covered here: {examination.uncovered}.")
     return found
