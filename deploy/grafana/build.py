@@ -13,6 +13,10 @@ LABELS = {
     "images": "site, device, view, status, outcome",
     "flags": "site, device, view, category",
     "unjudged": "site, device, status, reason_code",
+    "grades": "site, device, grade",
+    "checks": "site, device, check, result",
+    "repeats": "site, device, reason",
+    "advice": "site, device, action",
     "received": "route, kind",
     "refused": "route, cause",
     "deliveries": "destination, kind, outcome",
@@ -53,13 +57,25 @@ def flag_rate(by: str = "", window: tuple[str, str] = RANGE) -> str:
     return f"{flags} / on ({within}) group_left () ({scored(within, window)} > 0)"
 
 
-def scores(by: str, window: tuple[str, str] = RANGE) -> str:
-    buckets = series("score_bucket", CHOSEN)
+def share_of(name: str, which: str, by: str = "", window: tuple[str, str] = RANGE) -> str:
+    """The share of a counter that one filter selects. It is 0 where that has no series yet."""
+    part, whole = (count(name, by, CHOSEN, *more, window=window) for more in ([which], []))
+    return f"({part} or 0 * {whole}) / ({whole} > 0)"
+
+
+def observed(name: str, part: str, by: str, window: tuple[str, str] = RANGE) -> str:
+    """The growth of a histogram's `bucket`, `sum` or `count`."""
+    buckets = series(f"{name}_{part}", CHOSEN)
     last = f"max by (site, device, le) (last_over_time({buckets}[{window[0]}]))"
     first = f"min by (site, device, le) (min_over_time({buckets}[{window[0]}]))"
-    created = f"last_over_time({series('score_created', CHOSEN)}[{window[0]}])"
+    created = f"last_over_time({series(f'{name}_created', CHOSEN)}[{window[0]}])"
     older = f"{first} unless on (site, device) ({created} > time() - {window[1]})"
     return f"sum by ({by}) ({last} - ({older}) or {last})"
+
+
+def mean(name: str, by: str = "", window: tuple[str, str] = RANGE) -> str:
+    total, number = (observed(name, part, by, window) for part in ("sum", "count"))
+    return f"{total} / ({number} > 0)"
 
 
 def latency(quantile: float) -> str:
@@ -125,6 +141,12 @@ def lines(title: str, about: str, queries: dict[str, str], width: int = 12, **fi
     targets = [{"expr": query, "legendFormat": name} for name, query in queries.items()]
     field |= {"min": 0, "color": {"mode": "palette-classic"}}
     return panel("timeseries", title, about, width, targets, **field) | {"maxDataPoints": 300}
+
+
+def histogram(title: str, about: str, name: str) -> Json:
+    targets = [instant(observed(name, "bucket", "le"), format="heatmap", legendFormat="{{le}}")]
+    options = {"orientation": "vertical", "reduceOptions": {"calcs": ["lastNotNull"]}}
+    return panel("bargauge", title, about, 12, targets, min=0) | {"options": options}
 
 
 def table(
@@ -212,6 +234,7 @@ def quality() -> Json:
     failed = count("images", "", CHOSEN, 'status="failed"')
     flags = count("flags", f"{device}, category", CHOSEN)
     unjudged = count("unjudged", LABELS["unjudged"], CHOSEN)
+    scores = observed("score", "bucket", f"{device}, le", DAY)
     last_image = gauge("device_last_image_timestamp_seconds", device, CHOSEN)
     panels = [
         stat("Images scored", "In the time range.", scored(), decimals=0),
@@ -276,19 +299,15 @@ def quality() -> Json:
             {"Images": (or_none(f"sort_desc({unjudged} > 0)", "reason_code"), {})},
             12,
         ),
-        panel(
-            "bargauge",
+        histogram(
             "Scores",
             "Each bar is named by its highest score. Of ordinary images, 1 in 100 exceeds 2.",
-            12,
-            [instant(scores("le"), format="heatmap", legendFormat="{{le}}")],
-            min=0,
-        )
-        | {"options": {"orientation": "vertical", "reduceOptions": {"calcs": ["lastNotNull"]}}},
+            "score",
+        ),
         lines(
             "Median score by device",
             "Over the 24 hours before each point. It is 0.3 where the calibration fits.",
-            {"{{device}} at {{site}}": f"histogram_quantile(0.5, {scores(f'{device}, le', DAY)})"},
+            {"{{device}} at {{site}}": f"histogram_quantile(0.5, {scores})"},
             links=of_device,
         ),
     ]
@@ -296,6 +315,72 @@ def quality() -> Json:
     page["query"] = "http://localhost:8000"
     choices = choice("site"), choice("device", 'site=~"$site"')
     return dashboard("quality", "7d", "5m", panels, *choices, page)
+
+
+def clinic() -> Json:
+    def repeat_rate(by: str = "", window: tuple[str, str] = RANGE) -> str:
+        repeats, images = (count(n, by, CHOSEN, window=window) for n in ("repeats", "grades"))
+        return f"({repeats} or 0 * {images}) / ({images} > 0)"
+
+    def trend(title: str, query: str, **field: Any) -> Json:
+        about = "Over the 24 hours before each point."
+        return lines(title, about, {"{{device}} at {{site}}": query}, **field)
+
+    def counts(title: str, about: str, name: str, label: str) -> Json:
+        query = or_none(f"sort_desc({count(name, label, CHOSEN)} > 0)", label)
+        return bars(title, about, query, f"{{{{{label}}}}}", decimals=0)
+
+    device, share = "site, device", {"unit": "percentunit", "decimals": 1}
+    kpa, mgy = {"unit": "suffix: kPa", "decimals": 1}, {"unit": "suffix: mGy", "decimals": 2}
+    good, inadequate, unmet = 'grade=~"perfect|good"', 'grade="inadequate"', 'result="unmet"'
+    accepted = 'action="accept"'
+    panels = [
+        stat("Perfect or good", "Of the scored images.", share_of("grades", good), **share),
+        stat("Inadequate", "Of the scored images.", share_of("grades", inadequate), **share),
+        stat("Repeated", "Of the scored images.", repeat_rate(), **share),
+        stat("Studies accepted", "When first complete.", share_of("advice", accepted), **share),
+        stat("Mean pressure", "The aim is 7 to 15 kPa.", mean("pressure_kpa"), **kpa),
+        stat("Mean dose", "The mean glandular dose of an exposure.", mean("dose_mgy"), **mgy),
+        table(
+            "Quality by device",
+            "Small counts give unsure rates. The service's quality pages show intervals.",
+            {
+                "Images": (f"{count('grades', device, CHOSEN)} > 0", {"decimals": 0}),
+                "Perfect or good": (share_of("grades", good, device), share),
+                "Inadequate": (share_of("grades", inadequate, device), share),
+                "Repeated": (repeat_rate(device), share),
+                "Studies accepted": (share_of("advice", accepted, device), share),
+                "Mean pressure": (mean("pressure_kpa", device), kpa),
+                "Mean dose": (mean("dose_mgy", device), mgy),
+            },
+            24,
+        ),
+        counts("Grades", "An image has none if its positioning is not known.", "grades", "grade"),
+        counts("Repeats by reason", "As known when the study was complete.", "repeats", "reason"),
+        counts("Advice", "Studies, when they were first complete.", "advice", "action"),
+        bars(
+            "Unmet checks",
+            "Of the images or studies on which the check could be told.",
+            f"sort_desc({share_of('checks', unmet, 'check')})",
+            "{{check}}",
+            12,
+            **share,
+        ),
+        table(
+            "Unmet checks by device",
+            "Of the images or studies on which the check could be told.",
+            {"Unmet": (f"sort_desc({share_of('checks', unmet, f'{device}, check')})", share)},
+            12,
+        ),
+        trend("Perfect or good by device", share_of("grades", good, device, DAY), **share),
+        trend("Repeats by device", repeat_rate(device, DAY), **share),
+        trend("Pressure by device", mean("pressure_kpa", device, DAY), **kpa),
+        trend("Dose by device", mean("dose_mgy", device, DAY), **mgy),
+        histogram("Pressure", "Each bar is named by its highest pressure in kPa.", "pressure_kpa"),
+        histogram("Dose", "Each bar is named by its highest dose in mGy.", "dose_mgy"),
+    ]
+    choices = choice("site"), choice("device", 'site=~"$site"')
+    return dashboard("clinic", "7d", "5m", panels, *choices)
 
 
 def operations() -> Json:
@@ -385,9 +470,8 @@ def operations() -> Json:
 
 
 def files() -> dict[str, str]:
-    return {
-        f"{one.__name__}.json": json.dumps(one(), indent=1) + "\n" for one in (quality, operations)
-    }
+    boards = quality, clinic, operations
+    return {f"{one.__name__}.json": json.dumps(one(), indent=1) + "\n" for one in boards}
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import re
 import runpy
 import subprocess
 import threading
+from collections import Counter, defaultdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -86,7 +87,8 @@ def service(tmp_path_factory, bundle):
     ):
         threading.Thread(target=receiver.serve_forever, daemon=True).start()
         hook = f"http://127.0.0.1:{receiver.server_port}/"
-        role = installation.serve(api_tokens=tokens, webhooks=hook, webhook_secret="s" * 32)
+        settings = {"webhooks": hook, "webhook_secret": "s" * 32, "study_quiet_seconds": 0}
+        role = installation.serve(api_tokens=tokens, **settings)
         role.http.headers["Authorization"] = f"Bearer {SECRETS['admin']}"
         yield role
         receiver.shutdown()
@@ -96,9 +98,11 @@ def service(tmp_path_factory, bundle):
 def prometheus(service):
     """Once a device has shifted, and each kind of result has come."""
 
-    def send(seed, site, device, pixels=lambda plain: plain):
+    def send(seed, site, device, pixels=lambda plain: plain, **more):
         view = ("CC", "MLO")[seed % 2]
         facts = {"InstitutionName": site, "DeviceSerialNumber": device, "ViewPosition": view}
+        facts |= {"OrganDose": (10 + seed % 7) / 1000, "CompressionPressure": 8 + seed % 5, **more}
+        facts |= {"OperatorsName": "Hidden^Hana"}
         ds = dataset(pixels(phantom(seed, view, (320, 256))).astype(np.uint8), **facts)
         service.post(to_bytes(ds), wait=0).raise_for_status()
 
@@ -113,7 +117,7 @@ def prometheus(service):
     with Prometheus(service.settings["http_port"]) as prometheus:
         until(lambda: len(prometheus.query("mammoqc_database_up")) == 2)
         for seed in range(101, 104):
-            send(seed, ODD_SITE, "B")
+            send(seed, ODD_SITE, "B", StudyInstanceUID="1.2.3")  # with two MLO views
         for seed in range(15):
             send(seed, "North", "A")
         for seed in range(15, 40):
@@ -124,7 +128,7 @@ def prometheus(service):
         service.http.get("/v1/images", headers={"Authorization": "Bearer wrong"})
         until(lambda: not service.metric("backlog"))
         until(lambda: not service.sql("SELECT * FROM drift_samples WHERE watched IS NULL"))
-        until(lambda: service.metric("deliveries_total"))
+        until(lambda: service.metric("deliveries_total") and not service.metric("open_studies"))
         service.sql(  # these phantoms are too small to show a dead column
             "INSERT INTO defects (image, site_label, device_label, seen_at, kind, place) "
             "SELECT seq, site, device, received_at, 'column', '9' FROM images WHERE site = 'North'"
@@ -170,6 +174,32 @@ def test_the_flag_rates_are_the_database_s(prometheus, service):
     assert prometheus.panel("Images failed") == {(): 1}
     below = prometheus.panel("Scores", "le")
     assert below == {(le,): sum(r["score"] <= float(le) for r in scored) for (le,) in below}
+
+
+def test_the_clinic_s_figures_are_the_results(prometheus, service):
+    scored = service.results(status="scored")
+    grades = Counter((result["grade"] or "none",) for result in scored)
+    assert prometheus.panel("Grades", "grade") == grades
+    assert sum(prometheus.panel("Repeats by reason", "reason").values()) == 1
+    assert prometheus.panel("Repeated") == {(): pytest.approx(1 / len(scored))}
+
+    def by_device(value):
+        found = defaultdict(list)
+        for result in scored:
+            found[result["site"], result["device"]].append(value(result))
+        return pytest.approx({device: np.mean(values) for device, values in found.items()})
+
+    def column(target):
+        return prometheus.panel("Quality by device", "site", "device", target=target)
+
+    assert column(1) == by_device(lambda result: result["grade"] in ("perfect", "good"))
+    assert column(5) == by_device(lambda result: result["measurements"]["pressure_kpa"])
+    assert column(6) == by_device(lambda result: result["acquisition"]["dose_mgy"])
+    rates = prometheus.panel("Unmet checks", "check")
+    for name in {name for result in scored for name in result["checks"]}:
+        told = [c["met"] for r in scored if (c := r["checks"].get(name)) and c["met"] is not None]
+        assert rates.get((name,)) == (pytest.approx(1 - np.mean(told)) if told else None)
+    assert "Hidden" not in service.http.get("/metrics").text
 
 
 def test_every_rule_reads_series_that_exist(prometheus):

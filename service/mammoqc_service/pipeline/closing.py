@@ -15,7 +15,7 @@ from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.rows import ImageRow
 from mammoqc_service.store.storage import Storage
-from mammoqc_service.studies import state
+from mammoqc_service.studies import metrics, state
 from mammoqc_service.studies.members import Member, members_of
 from mammoqc_service.studies.progress import progress_of
 from mammoqc_service.studies.state import StudyRow
@@ -89,7 +89,9 @@ def _close(
         return
     revision = state.close_revised(tx, study, digest)
     planning.plan(tx, planning.Revision(study.seq, uid, revision), members, settings)
-    tally.add("studies", progress.outcome, "revised" if study.revision else "first")
+    first = not study.revision
+    metrics.count_study(tx, tally, members, progress, settings.max_devices, first=first)
+    tally.add("studies", progress.outcome, "first" if first else "revised")
 
 
 def _digest(members: Sequence[Member], progress: StudyProgress) -> str:

@@ -14,7 +14,7 @@ from mammoqc_service.store.counters import Tally
 from mammoqc_service.store.database import Transaction
 from mammoqc_service.store.results import Pictures
 from mammoqc_service.store.rows import ImageRow
-from mammoqc_service.studies import state
+from mammoqc_service.studies import metrics, state
 
 
 @dataclass(frozen=True)
@@ -141,5 +141,6 @@ def _count(
         tally.add("unjudged", *origin, result.status, result.reason_code or "unknown")
     else:
         tally.observe("score", result.score, *origin)
+        metrics.count_image(tally, origin, result)
     if result.flagged:
         tally.add("flags", *origin, view, result.hints[0].category if result.hints else "other")

@@ -17,6 +17,8 @@ from mammoqc_service.store.schema import counters, devices
 # A stored count is keyed by its bucket's upper edge. Edges can be added, but not taken away.
 BUCKETS = {
     "score": (0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 6, math.inf),
+    "pressure_kpa": (5, 7, 9, 11, 13, 15, 20, math.inf),
+    "dose_mgy": (0.5, 1, 1.5, 2, 2.5, 3, 4.5, 6.5, math.inf),
     "stage_seconds": (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3600, math.inf),
 }
 _VIEWS = {"CC", "MLO", "ML", "LM", "LMO", "XCCL", "XCCM"}

@@ -5,10 +5,12 @@ import json
 import pytest
 
 from mammoqc_service.review import verdicts
-from mammoqc_service.store import images
+from mammoqc_service.store import counters, images
+from mammoqc_service.store.jobs import Priority
 from mammoqc_service.studies import decisions
+from mammoqc_service.studies.tables import patients
 from testkit.bench import FAULTY, PASSED, on_both_databases
-from testkit.destinations import Archive
+from testkit.destinations import Archive, check_conformance
 
 
 def advice(bench):
@@ -79,3 +81,71 @@ def test_a_mended_fault_raises_no_quality_issue(open_bench, planned):
     with archive:
         bench.deliver()
     assert (archive.files, bench.rows()) == ([], [])
+
+
+def summaries(archive):
+    """What each report says of the study: its outcome, and its words."""
+    found = [ds.ContentSequence[-1].ContentSequence for ds in archive.received("SR")]
+    return [(items[0].ConceptCodeSequence[0].CodeValue, items[-1].TextValue) for items in found]
+
+
+def test_a_repeat_after_delivery_gets_a_last_report(open_bench, archive):
+    bench = open_bench(pacs=archive.address)
+    bench.add(FAULTY)
+    bench.deliver()
+    bench.add(PASSED)
+    bench.deliver()
+    assert [ds.Modality for ds in archive.received()] == ["SR", "KO", "OT", "SR"]
+    outcome, words = summaries(archive)[-1]
+    assert (outcome, "Mended by a repeat" in words) == ("PASS", True)
+
+
+@on_both_databases
+def test_a_dismissal_is_reported_even_after_the_file_has_gone(open_bench, archive, tmp_path):
+    bench = open_bench(pacs=archive.address)
+    bench.add(PASSED, "LCC")
+    cut = bench.add(FAULTY, PatientName="Late^Lena")
+    bench.deliver()
+    bench.expire(keep_scored_days=0)
+    assert (bench.spooled(), len(bench.rows(patients))) == ([], 1)
+    judge(bench, cut, "inlier")
+    bench.deliver()
+    assert [ds.Modality for ds in archive.received()] == ["SR", "KO", "OT", "SR"]
+    assert archive.received()[-1].PatientName == "Late^Lena"
+    outcome, words = summaries(archive)[-1]
+    assert (outcome, "Dismissed by a reviewer" in words) == ("PASS", True)
+    assert "(DISMISSED,99MAMMOQC" in check_conformance(archive.files[-1], tmp_path)
+    bench.expire(keep_reported_days=0)
+    assert bench.rows(patients) == []
+
+
+def test_an_image_s_event_has_its_study_s_advice_without_the_quiet_time(open_bench, hook):
+    bench = open_bench(webhooks=hook.url, study_quiet_seconds=600)
+    for shot in (PASSED, "LCC"), (FAULTY, "LMLO"), (PASSED, "LMLO"):
+        bench.add(*shot)
+        bench.deliver()
+    sent = [json.loads(request.body)["advice"]["action"] for request in hook.requests]
+    assert sent == ["incomplete", "repeat", "accept"]
+
+
+@on_both_databases
+def test_the_metrics_count_each_live_repeat_and_study_once(open_bench):
+    bench = open_bench()
+    for shot in (FAULTY, "LMLO"), (PASSED, "LMLO"), (PASSED, "LCC"), (PASSED, "LCC"):
+        bench.add(*shot)
+        bench.close()
+    for verdict in FAULTY, PASSED:
+        bench.add(verdict, priority=Priority.BULK, StudyInstanceUID="1.2.3")
+    bench.close()
+    with bench.database.read() as tx:
+        counted = {
+            (name, labels[-1]): count.value
+            for name in ("repeats", "advice", "grades")
+            for labels, count in counters.totals(tx, name).items()
+        }
+    assert counted == {
+        ("repeats", "positioning"): 1,
+        ("repeats", "unstated"): 1,
+        ("advice", "repeat"): 1,
+        ("grades", "none"): 4,
+    }
