@@ -111,11 +111,14 @@ class RawAssociation:
         self.fragment(encode(request, True, True), command=True, last=True)
 
     def store(self, data, instance="1.2.3"):
+        self.send_image(data, instance)
+        return self.status()
+
+    def send_image(self, data, instance):
         self.command(instance)
         starts = range(0, max(len(data), 1), 1 << 18)
         for start in starts:
             self.fragment(data[start : start + (1 << 18)], last=start == starts[-1])
-        return self.status()
 
     def status(self):
         kind, body = self.receive()

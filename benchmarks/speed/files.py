@@ -22,11 +22,9 @@ Files = dict[str, list[Path]]
 
 
 def make_files(folder: Path) -> Files:
-    """An MLO and a CC film, enlarged, with noise in the breast and none in the air."""
-    films = next(mammograms.gen_cases())
     files: Files = {}
-    for view in ("MLO", "CC"):
-        pixels, stem = _enlarged(films[f"l{view.lower()}"]), folder / view
+    for view, pixels in enlarged_films().items():
+        stem = folder / view
         plain = write(stem.with_suffix(".dcm"), pixels, ViewPosition=view)
         header = dataset(pixels, ViewPosition=view)
         wavelets = imagecodecs.jpeg2k_encode(
@@ -48,6 +46,12 @@ def make_files(folder: Path) -> Files:
         for name, path in made.items():
             files.setdefault(name, []).append(path)
     return files
+
+
+def enlarged_films() -> dict[str, np.ndarray]:
+    """An MLO and a CC film, enlarged, with noise in the breast and none in the air."""
+    films = next(mammograms.gen_cases())
+    return {view: _enlarged(films[f"l{view.lower()}"]) for view in ("MLO", "CC")}
 
 
 def _enlarged(film: Path) -> np.ndarray:
