@@ -18,6 +18,11 @@ markdown_extensions:
 
 nav:
   - index.md
+  - Guides:
+      - guides/radiographer.md
+      - guides/programme-lead.md
+      - guides/pacs-administrator.md
+      - guides/ml-engineer.md
   - Images and results:
       - reference/scoring.md
       - reference/images.md
@@ -61,6 +66,7 @@ nav:
       - evidence/paper.md
       - evidence/pitfalls.md
   - The project:
+      - Overview: repository/README.md
       - glossary.md
       - reference/architecture.md
       - repository/CONTRIBUTING.md

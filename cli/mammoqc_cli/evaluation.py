@@ -200,6 +200,10 @@ def _summarise(metrics: dict[str, Any], out: Path) -> None:
     print(f"AUROC        {interval(combined['auroc'])}")
     print(f"Recall       {rate(combined['recall'])}")
     print(f"False flags  {rate(combined['false_flags'])}")
+    if against := metrics.get("against"):
+        gain = interval(against["difference"]["auprc"], signed=True)
+        both = f"on the {against['images']:,} images in both"
+        print(f"AUPRC minus the other evaluation's, {both}: {gain}")
     for finding in metrics["findings"]:
         print(f"! {printable(finding['message'])}")
     say(f"Wrote {out / 'index.html'}. It shows patients' images, so keep it private.")

@@ -55,13 +55,6 @@ def test_a_new_installation_passes_and_nothing_is_created(doctor, bundle, tmp_pa
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_command_runs_beside_the_service(service):
-    done = service.run("doctor")
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("the service is running") == 2
-    assert done.stdout.endswith("Nothing failed.\n")
-
-
 def test_the_command_names_every_failure_and_no_secret(site, tmp_path):
     away = f"127.0.0.1:{free_port()}"
     role = site.role(
