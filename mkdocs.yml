@@ -62,6 +62,7 @@ nav:
       - evidence/reading.md
       - evidence/drift.md
       - evidence/speed.md
+      - evidence/review.md
       - evidence/audit.md
       - evidence/paper.md
       - evidence/pitfalls.md
