@@ -54,7 +54,7 @@ def main() -> None:
         ]
     print(json.dumps(report, indent=1))
     if failed := [name for name in MUST_BE_ZERO if report[name]]:
-        sys.exit(f"These should be 0: {', '.join(failed)}.")
+        sys.exit(f"These should be empty or 0: {', '.join(failed)}.")
 
 
 def show_progress(faults: int, last: str, images: int) -> None:

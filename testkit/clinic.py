@@ -3,10 +3,11 @@
 import math
 import random
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
+from typing import NamedTuple
 
 from pydicom import uid
 
@@ -61,6 +62,18 @@ class Copy:
         return ds
 
 
+class Report(NamedTuple):
+    """Two are equal if they say the same. One that a late image has revised says more."""
+
+    study: int
+    name: str
+    summary: str
+
+    @property
+    def misnamed(self):
+        return self.name != f"Patient^{self.study}"
+
+
 class Clinic:
     """One study in five has a flagged image, and so gets a report.
 
@@ -70,11 +83,12 @@ class Clinic:
 
     def __init__(self, seed):
         self.archive = Archive(self._on_report)
-        self.latest, self.acknowledged = {}, []  # by UID, and in order
-        self.restored = set()  # the studies that a restore may have set back
+        self.latest, self._cut_uploads = {}, 0  # the last copy of each image, by its UID
         self._random, self._numbers = random.Random(seed), count(1)
         self._misnamed, self._refused_until = [], {}
-        self._reports = defaultdict(dict)  # by study: the name on each object
+        self._reports = {}  # by their UIDs
+        self._sent_again, self._forgotten_reports = set(), set()  # because of a restore
+        self.note_backup()
 
     def new_study(self, *, misnamed=False):
         """The copies to send, in order. A few images come twice, or first as a cut upload."""
@@ -102,52 +116,62 @@ class Clinic:
 
     def note_acknowledged(self, copies):
         self.latest |= {copy.uid: copy for copy in copies if not copy.cut}
-        self.acknowledged.append(copies)
+        self._cut_uploads += sum(copy.cut for copy in copies)
+        self._acknowledged_since_backup.add(copies[0].study)
         if copies[0].corrected:
             opens = time.monotonic() + _IN_FLIGHT_SECONDS  # what is on the wire cannot be recalled
             self._refused_until[copies[0].study] = min(self._refused_until[copies[0].study], opens)
 
-    def studies_since(self, mark):
-        """As the PACS holds them now. `mark` is an earlier length of `acknowledged`."""
-        numbers = {copies[0].study for copies in self.acknowledged[mark:]}
-        self.restored |= numbers
-        return [[self.latest[Copy(n, view, False).uid] for view in VIEWS] for n in sorted(numbers)]
+    def note_backup(self):
+        self._acknowledged_since_backup, self._reported_since_backup = set(), set()
+
+    def note_restore(self):
+        """Returns the studies to send again, as the PACS holds them now."""
+        numbers = sorted(self._acknowledged_since_backup)
+        self._sent_again.update(numbers)
+        self._forgotten_reports |= self._reported_since_backup
+        return [[self.latest[Copy(n, view, False).uid] for view in VIEWS] for n in numbers]
 
     def audit(self, found, folder):
-        """`found` is every result that the service lists."""
+        """`found` is every result that the service lists. What went wrong is listed by name."""
         scores = {}
         for copy in self.latest.values():
             if (copy.pixels, copy.window) not in scores:
                 score = score_of(read(save(folder / "expected", copy.dataset())))
                 assert (score >= THRESHOLD) == copy.bright
                 scores[copy.pixels, copy.window] = score
-        right, surplus = set(), len(found) - len({one["sop_instance_uid"] for one in found})
+        right, listed = set(), Counter()
         for one in found:
             copy = self.latest[one["sop_instance_uid"]]
             if one["score"] == scores[copy.pixels, copy.window]:
                 right.add(copy.uid)
-            surplus += one["revision"] > 1 + copy.corrected + (copy.study in self.restored)
+            explained = 1 + copy.corrected + (copy.study in self._sent_again)
+            listed[copy.uid] += 1 + (one["revision"] > explained)
         flagged = {copy.study for copy in self.latest.values() if copy.bright}
-        names = Counter((n, name) for n, each in self._reports.items() for name in each.values())
-        repeated = {number for (number, _), times in names.items() if times > 1}
+        reports = self._reports.items()
+        remembered = Counter(one for id, one in reports if id not in self._forgotten_reports)
         return {
             "acknowledged": len(self.latest),
             "corrected": sum(copy.corrected for copy in self.latest.values()),
-            "cut_uploads": sum(copy.cut for copies in self.acknowledged for copy in copies),
-            "lost": len(self.latest.keys() - right),
-            "doubled": surplus,
-            "reports": names.total(),
-            "reports_lost": sum((n, f"Patient^{n}") not in names for n in flagged),
-            "reports_doubled": len(repeated - self.restored),
-            "reports_repeated_after_a_restore": len(repeated & self.restored),
-            "wrong_names": sum(name != f"Patient^{number}" for number, name in names),
+            "cut_uploads": self._cut_uploads,
+            "lost": sorted(self.latest.keys() - right),
+            "doubled": [image for image, times in listed.items() if times > 1],
+            "reports": len(reports),
+            "reports_lost": sorted(flagged - {one.study for _, one in reports if not one.misnamed}),
+            "reports_doubled": [one.study for one, times in remembered.items() if times > 1],
+            "reports_repeated_after_a_restore": sum(
+                id in self._forgotten_reports and one in remembered for id, one in reports
+            ),
+            "wrong_names": [one.study for _, one in reports if one.misnamed],
         }
 
     def _on_report(self, ds):
         number = int(ds.StudyInstanceUID.rpartition(".")[2])
         if ds.PatientName == WRONG_NAME and time.monotonic() < self._refused_until[number]:
             return _OUT_OF_RESOURCES
-        self._reports[number][ds.SOPInstanceUID] = str(ds.PatientName)
+        summary = ds.ContentSequence[-1].ContentSequence[-1].TextValue  # a sentence for each image
+        self._reports[ds.SOPInstanceUID] = Report(number, str(ds.PatientName), summary)
+        self._reported_since_backup.add(ds.SOPInstanceUID)
         return 0
 
 

@@ -20,7 +20,7 @@ from testkit.servers import PATIENCE, until
 from testkit.without_networks import WITHOUT_NETWORKS
 from testkit.wrong_clock import set_offset
 
-SENDERS = 4
+SENDERS, _RETRY_SECONDS = 4, 0.3
 MUST_BE_ZERO = ("lost", "doubled", "miscounted", "reports_lost", "reports_doubled", "wrong_names")
 _HOUR, _YEAR = 3600, 365 * 86400
 _SETTINGS = {  # few processes, short waits, and one object for each flagged study
@@ -118,6 +118,7 @@ class FaultRun:
         if waiting:
             assert status in (0xA700, 503, None), status
             self.refusals.append(status)
+            time.sleep(_RETRY_SECONDS)
         return not waiting
 
     def audit(self):
@@ -136,16 +137,17 @@ class FaultRun:
         """More is sent and corrected after the backup. The PACS then sends that again."""
         self._finish_sending()
         self._send_all([self.clinic.new_study(misnamed=True)])
-        mark, backup = len(self.clinic.acknowledged), self.site.folder / "backup"
-        self._run("backup", backup)
+        self.clinic.note_backup()
+        self._run("backup", backup := self.site.folder / "backup")
         self._send_all([*self.clinic.corrections(), self.clinic.new_study()])
         for role in self.roles:
             role.kill()
         self._run("restore", backup, "--replace")
         backup.unlink()
+        since_backup = self.clinic.note_restore()
         for role in [role.launch() for role in self.roles]:
             role.ready()
-        self._send_all(self.clinic.studies_since(mark))
+        self._send_all(since_backup)
         self.api.http.post("/v1/deliveries/retry").raise_for_status()
 
     def clock_ten_years_ahead(self):
