@@ -20,7 +20,7 @@ from mammoqc_service.store.database import Transaction
 _WRITTEN = {"id", "kind", "day", "operator", "site", "device", "measure", "text"}
 
 
-class Sample(BaseModel):
+class OperatorSample(BaseModel):
     operator: str
     studies: int = Field(description="All that she took in these days")
     drawn: int
@@ -44,7 +44,7 @@ class SignOff(BaseModel):
 
 class Records(BaseModel):
     total: Figures
-    sample: list[Sample]
+    sample: list[OperatorSample]
     actions: list[Action]
     sign_offs: list[SignOff] = Field(description="Those that overlap these days, the latest first")
     digest: str = Field(description="Of the counts, the operators' names, and the actions' texts")
@@ -61,7 +61,7 @@ def of(tx: Transaction, selection: Selection) -> Records:
     return Records(
         total=figures.figures(None, totals.total_of(by_operator.values())),
         sample=[
-            Sample(
+            OperatorSample(
                 operator=name,
                 studies=counts["studies"],
                 drawn=counts.get("sampled", 0),

@@ -134,7 +134,7 @@ declare namespace Quality {
     after: Rate | null;
   }
 
-  interface Sample {
+  interface OperatorSample {
     operator: string;
     studies: number;
     drawn: number;
@@ -154,7 +154,7 @@ declare namespace Quality {
 
   interface Records {
     total: Figures;
-    sample: Sample[];
+    sample: OperatorSample[];
     actions: Action[];
     sign_offs: SignOff[];
     digest: string;

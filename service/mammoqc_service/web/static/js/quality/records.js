@@ -127,7 +127,7 @@ export async function recordsPage(given, choices, signal) {
 
 const none = () => el("p.none", "None in this period.");
 
-/** @param {Quality.Sample[]} samples */
+/** @param {Quality.OperatorSample[]} samples */
 function sampleTable(samples) {
   /** @param {Quality.Counted} study */
   const chip = ({ id, day: taken, measures }) => {
