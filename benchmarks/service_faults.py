@@ -4,12 +4,12 @@
     python -m benchmarks.service_faults MODEL cluster
 
 MODEL is any bundle: its networks are not run. The cluster needs redis-server, PostgreSQL and
-SeaweedFS's `weed`.
+SeaweedFS's `weed`. SIGTERM ends the run early, and checks what was sent until then.
 """
 
 import argparse
 import json
-import math
+import signal
 import sys
 import tempfile
 import time
@@ -28,7 +28,6 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=20_000)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--minutes", type=float, default=math.inf, help="end early, and check")
     parser.add_argument("--folder", type=Path, help="an empty one, to keep the data and logs in")
     parser.add_argument("--small-disk", type=Path, help="an empty 500 MB file system to fill")
     options = parser.parse_args()
@@ -47,7 +46,8 @@ def main() -> None:
             site.settings["database_url"] = running["postgresql"].new_database()
             site.use_s3(running["s3"])
         run = FaultRun(site, commands, options.seed, running, bool(options.small_disk))
-        report = run.run(options.images, options.faults, 60 * options.minutes, show_progress)
+        signal.signal(signal.SIGTERM, lambda *_: run.end_early())
+        report = run.run(options.images, options.faults, show_progress)
         lines = (line for role in site.roles for line in role.log.splitlines())
         report["unexpected_log_lines"] = [
             line for line in lines if '"level": "error"' in line or not line.startswith("{")

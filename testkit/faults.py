@@ -52,6 +52,7 @@ class FaultRun:
         self.api = next(role for role in self.roles if role.command in ("serve", "api"))
         self.refusals, self.sending, self.counts = [], [], Counter()
         self.senders, self.over = ThreadPoolExecutor(SENDERS), threading.Event()
+        self._ends_early = False
 
     def faults(self):
         """Those that restart no process, and those that do."""
@@ -63,16 +64,15 @@ class FaultRun:
         quick += [self.restart_redis, self.restart_postgresql, self.take_s3_away]
         return quick, [self.kill_api, self.kill_listener, self.kill_worker, self.restore_backup]
 
-    def run(self, images, faults, seconds=float("inf"), progress=lambda *_: None):
-        """After `seconds` no further fault begins, and what was sent so far is checked."""
+    def run(self, images, faults, progress=lambda *_: None):
         quick, slow = self.faults()
-        kinds, started = cycle(slow + 3 * quick), time.monotonic()
+        kinds = cycle(slow + 3 * quick)
         plan = [next(kinds) for _ in range(faults)]
         self.random.shuffle(plan)
         with self.clinic.archive, self.senders:
             try:
                 for turn, fault in enumerate(plan, 1):
-                    if time.monotonic() - started > seconds:
+                    if self._ends_early:
                         break
                     until(lambda: self._due() < 3 * images / faults)  # the workers keep up
                     missing = images * turn // faults - len(self.clinic.latest)
@@ -83,6 +83,10 @@ class FaultRun:
                 self.over.set()
             until(self._idle, PATIENCE + images)
         return self.audit()
+
+    def end_early(self):
+        """No further fault begins, and what was sent so far is checked."""
+        self._ends_early = True
 
     def deliver(self, copies):
         waiting = list(copies)
