@@ -42,7 +42,7 @@ from testkit.servers import PostgreSQL, until
 
 from .files import UNCOMPRESSED, Files
 
-SERIAL_IMAGES, IMAGES, LISTENERS, SENDERS, WORKERS = 200, 2400, 2, 3, 2
+SERIAL_IMAGES, IMAGES, LISTENERS, SENDERS, WORKERS = 200, 800, 2, 3, 2
 _ORIGIN = Origin("dicom", Actor("ae:PACS"), Priority.LIVE)
 _SPAWN = multiprocessing.get_context("spawn")
 
