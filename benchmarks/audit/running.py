@@ -1,8 +1,8 @@
 """Running the command as a user does."""
 
+import os
 import subprocess
 import sys
-import time
 
 
 def command(*arguments, model=None):
@@ -11,7 +11,8 @@ def command(*arguments, model=None):
 
 
 def run(*arguments, model=None):
-    """The seconds that it took."""
-    started = time.monotonic()
+    """The seconds that it took on the clock, and of CPU with its decoder processes."""
+    before = os.times()
     subprocess.run(command(*arguments, model=model), stdout=subprocess.DEVNULL, check=True)
-    return time.monotonic() - started
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])

@@ -16,7 +16,8 @@ def main(archive: Path, out: Path, model: Path | None = None):
         path.read_bytes()
     score = run("score", archive, "--format", "jsonl", model=model)
     audit = run("audit", archive, "--out", out, model=model)
-    print(f"score {score:.1f} s, audit {audit:.1f} s: {score / audit:.1%} of its throughput")
+    for time, scoring, auditing in zip(("Clock", "CPU"), score, audit, strict=True):
+        print(f"{time}: score {scoring:.1f} s, audit {auditing:.1f} s, {scoring / auditing:.1%}")
 
 
 if __name__ == "__main__":
