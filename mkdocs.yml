@@ -34,6 +34,7 @@ nav:
       - reference/programme.md
   - Models and archives:
       - reference/audit.md
+      - reference/detectors.md
       - reference/training.md
       - reference/learning.md
       - reference/evaluation.md

@@ -24,7 +24,7 @@ PARTS = ["scoring", "receiving", "serving", "writing", "database"]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--model", type=Path, help="by default the starter, which lacks detectors")
+    parser.add_argument("--model", type=Path, help="by default the starter")
     parser.add_argument("--real", type=Path, help="a folder of DICOM files to time as well")
     parser.add_argument("--postgresql", action="store_true", help="and not SQLite")
     parser.add_argument("--scratch", type=Path, help="a folder on a real disk, with 15 GB free")

@@ -7,12 +7,16 @@ from statistics import median
 import psutil
 
 import mammoqc
+from mammoqc.reading import pixel_data
+from mammoqc.reading.container import Container
+from mammoqc.reading.layout import Layout
 
 from .baseline import Baseline
 from .clock import Clock
 from .files import Files
 
 ROUNDS, REPEATS = 3, 4  # a decoder's time is counted in ticks of 10 ms, so ours is repeated
+BACKBONE_EVERY = 8  # the files are ordinary, but about this share of an archive is in doubt
 
 
 def measure(files: Files, bundle: Path) -> tuple[list[dict[str, object]], list[dict[str, object]]]:
@@ -20,7 +24,7 @@ def measure(files: Files, bundle: Path) -> tuple[list[dict[str, object]], list[d
     baseline, ours = Baseline(), Ours(bundle)
     totals, stages = [], []
     for kind, paths in files.items():
-        ours.score(paths[:1])
+        ours.score(paths[:1] * 2)
         rounds = [(_plain(baseline, paths), ours.score(paths * REPEATS)) for _ in range(ROUNDS)]
         plain, tuned = (_medians(side) for side in zip(*rounds, strict=True))
         totals.append(
@@ -30,6 +34,7 @@ def measure(files: Files, bundle: Path) -> tuple[list[dict[str, object]], list[d
                 "Its reading": plain["read"],
                 "mammoqc, ms": tuned.total(),
                 "Its reading ": tuned["read"],
+                "Its decoding alone": median(_decoding(paths) for _ in range(ROUNDS)),
                 "Times as fast": median(a.total() / b.total() for a, b in rounds),
             }
         )
@@ -44,18 +49,23 @@ class Ours:
     """The Python API, with a clock round each detector."""
 
     def __init__(self, bundle: Path) -> None:
-        self._model, self._clock = mammoqc.load(bundle, threads=1), Clock()
-        for name, detector in self._model.panel.detectors.items():
-            detector.measure = self._timed(name, detector.measure)
+        self._clock = Clock()
+        self._usual, self._in_doubt = (
+            mammoqc.load(bundle, threads=1, backbone=use) for use in ("when_in_doubt", "always")
+        )
+        for model in (self._usual, self._in_doubt):
+            for name, detector in model.panel.detectors.items():
+                detector.measure = self._timed(name, detector.measure)
 
     def score(self, paths: list[Path]) -> Counter[str]:
         seconds, before = self._clock.seconds, _decoders_seconds()
         seconds.clear()
         with self._clock("all"):
-            for path in paths:
-                if self._model.score(path).status != "scored":
+            for i, path in enumerate(paths):
+                model = self._usual if i % BACKBONE_EVERY else self._in_doubt
+                if model.score(path).status != "scored":
                     raise SystemExit(f"{path} was not scored")
-        seconds["prepare"] = seconds.pop("all") - seconds.total()  # with combining and explaining
+        seconds["prepare"] = seconds.pop("all") - seconds.total()  # and landmarks, checks and hints
         seconds["read"] = _decoders_seconds() - before
         return _each(seconds, len(paths))
 
@@ -72,6 +82,17 @@ def _plain(baseline: Baseline, paths: list[Path]) -> Counter[str]:
     for path in paths:
         baseline.score(path, clock)
     return _each(clock.seconds, len(paths))
+
+
+def _decoding(paths: list[Path]) -> float:
+    """The floor: from the file to its stored values, at the size that the checks need."""
+    clock = Clock()
+    for path in paths:
+        with clock("decode"), path.open("rb") as file:
+            container = Container(file)
+            layout = Layout.of(container.dataset)
+            pixel_data.decode(container, container.pixels, layout, may_reduce=True)
+    return _each(clock.seconds, len(paths))["decode"]
 
 
 def _decoders_seconds() -> float:

@@ -162,7 +162,7 @@ def study(
     from mammoqc.progress import say
     from mammoqc_training.settings import TrainSettings
 
-    settings = TrainSettings.load(config, epochs=epochs)
+    settings = TrainSettings.load(config, epochs=epochs, method="paper")
 
     from mammoqc_training.study.study import Plan  # after the settings, as torch takes seconds
     from mammoqc_training.study.study import study as run

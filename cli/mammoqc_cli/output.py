@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from mammoqc.calibration.scoring import UNFAMILIAR_LOOKS, UNSEEN_DEVICE
 from mammoqc.checks.registry import IMAGE_CHECKS
 from mammoqc.errors import MammoqcError
 from mammoqc.progress import say
@@ -38,12 +39,17 @@ def print_results(results: Iterable[tuple[Path, Result]], form: str) -> None:
         form
     ]
     outcomes: Counter[str] = Counter()
+    unfamiliar: Counter[tuple[str | None, str]] = Counter()
     for path, result in results:
         write(str(path), result, not outcomes)
         sys.stdout.flush()
         outcomes[result.outcome] += 1
+        for warning in {UNSEEN_DEVICE, UNFAMILIAR_LOOKS}.intersection(result.warnings):
+            unfamiliar[result.device, warning] += 1
     if not outcomes:
         raise MammoqcError("found no files to score")
+    for (device, warning), count in unfamiliar.items():
+        say(f"{printable(device or 'No device')}, {count} of the images: {warning}")
     say(f"{outcomes['pass']} passed, {outcomes['flag']} flagged, {outcomes['unjudged']} unjudged.")
 
 

@@ -24,4 +24,5 @@ ARTEFACTS = {
     "calcification": Artefact("atypical_lesion", "unusually coarse calcification"),
     "paddle": Artefact("paddle", "a spot or magnification paddle, or its small field"),
     "wire": Artefact("other", "a localisation wire"),
+    "unknown": Artefact("other", "something that is not tissue"),
 }

@@ -17,6 +17,7 @@ Scores = Mapping[str, float]
 
 LEAST_SAY = 1.0  # the score that a detector needs to offer hints beside a stronger one
 SURE = 0.8
+ILLEGIBLE_CONFIDENCE = 0.97
 
 
 def choose_hints(
@@ -26,7 +27,7 @@ def choose_hints(
     if evidence := why_illegible(case):
         illegible = Hint(
             category="incorrect_exposure",
-            confidence=1,
+            confidence=ILLEGIBLE_CONFIDENCE,
             evidence=evidence,
             box=bounds_or_all(case.breast),
         )

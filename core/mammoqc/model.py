@@ -42,7 +42,7 @@ from mammoqc.mammogram import Mammogram, Point, Unjudged
 from mammoqc.measurements import landmark_network
 from mammoqc.measurements.positioning import measure_positioning
 from mammoqc.reading import FileBytes
-from mammoqc.result import DetectorScore, Result
+from mammoqc.result import DetectorScore, Result, ScoredBy
 
 ILLEGIBLE_SCORE = 20.0  # above any threshold, whatever was learned
 GPU_LANES = 4  # while one batch is on the GPU, the others have the detectors that run on cores
@@ -139,7 +139,7 @@ class Model:
         return Batcher(work, self._threads, 1)
 
     def _judge(self, case: Case, measured: dict[str, Measurement]) -> Assessment:
-        mammogram, calibration = case.mammogram, self._calibration
+        mammogram = case.mammogram
         features = np.concatenate([m.features for m in measured.values() if m.features is not None])
         raws = {name: measurement.raw for name, measurement in measured.items()}
         if not all(raw is None or math.isfinite(raw) for raw in raws.values()):
@@ -153,6 +153,7 @@ class Model:
         header = mammogram.header
         levels = grey_levels(case)
         looks = signals(levels, features)
+        calibration = self._calibration.for_image(raws, header.device)
         scores = calibration.scores(raws, header.device, looks)
         score = ILLEGIBLE_SCORE if why_illegible(case) else round(calibration.combine(scores), 4)
         threshold = round(calibration.threshold, 4)
@@ -171,7 +172,7 @@ class Model:
             warnings=[
                 *contradictions(header, hints),
                 *mammogram.warnings,
-                *calibration.warnings(header.device, looks),
+                *self._calibration.warnings(header.device, looks, raws),
                 *self.bundle.manifest.notices,
             ],
             score=score,
@@ -185,6 +186,7 @@ class Model:
                 )
                 for name, raw in (raws | dict.fromkeys(self.bundle.manifest.lacks)).items()
             },
+            scored_by=_scored_by(measured),
             view=header.view or positioning.view,
             landmarks=positioning.landmarks,
             measurements=quality.values,
@@ -202,3 +204,9 @@ class Model:
             levels,
             positioning.nipple_line,
         )
+
+
+def _scored_by(measured: dict[str, Measurement]) -> ScoredBy | None:
+    if "artefacts" not in measured:
+        return None
+    return "small_network" if measured["artefacts"].by_backbone is False else "backbone"

@@ -22,6 +22,7 @@ Category = Literal[
     "paddle",
     "other",
 ]
+ScoredBy = Literal["small_network", "backbone"]
 Grade = Literal["perfect", "good", "moderate", "inadequate"]
 Attribute = Literal[
     "positioning",
@@ -112,6 +113,9 @@ class Result(BaseModel):
     flagged: bool | None = None
     hints: list[Hint] = Field([], description="Best first")
     detectors: dict[str, DetectorScore] = {}
+    scored_by: ScoredBy | None = Field(
+        None, description="The largest network that judged it; null with the paper's method"
+    )
     landmarks: Landmarks | None = None
     measurements: dict[str, float | None] = Field({}, description="Each name ends in its unit")
     acquisition: Acquisition | None = Field(None, description="Also of a skipped image")

@@ -1,4 +1,4 @@
-"""DINOv2-small as weightless ONNX graphs, whose tensors are offsets into the publisher's file."""
+"""DINOv2-small as a weightless ONNX graph, whose tensors are offsets into the publisher's file."""
 
 import json
 from pathlib import Path
@@ -14,26 +14,23 @@ TAPS = (4, 8)  # the blocks whose output describes a patch; later ones are never
 WIDTH, HEADS = 384, 6
 PRETRAINED_GRID = 37
 MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as in pretraining
-# Left unrounded: rounding these too would treble the error of the features.
-EXACT = ("encoder.layer.0.", "encoder.layer.2.mlp.fc2")
 
 
 def export_backbone(folder: Path) -> None:
     copy_weights(folder)
-    for quantised in (False, True):
-        g = _Transformer(folder / WEIGHTS_FILE, quantised=quantised)
-        tokens, taps = g.embed(), []
-        for block in range(max(TAPS)):
-            tokens = g.block(tokens, f"encoder.layer.{block}")
-            if block + 1 in TAPS:
-                taps.append(g.standardise(tokens))
-        patches = g.without_class_token(g.op("Concat", *taps, axis=2))
-        g.save(folder / GRAPH_FILE, {patches: ["batch", GRID[0] * GRID[1], WIDTH * len(TAPS)]})
+    g = _Transformer(folder / WEIGHTS_FILE)
+    tokens, taps = g.embed(), []
+    for block in range(max(TAPS)):
+        tokens = g.block(tokens, f"encoder.layer.{block}")
+        if block + 1 in TAPS:
+            taps.append(g.standardise(tokens))
+    patches = g.without_class_token(g.op("Concat", *taps, axis=2))
+    g.save(folder / GRAPH_FILE, {patches: ["batch", GRID[0] * GRID[1], WIDTH * len(TAPS)]})
 
 
 class _Transformer(GraphWriter):
-    def __init__(self, weights: Path, *, quantised: bool) -> None:
-        super().__init__(["batch", 1, *SHAPE], quantised=quantised)
+    def __init__(self, weights: Path) -> None:
+        super().__init__(["batch", 1, *SHAPE])
         with weights.open("rb") as file:  # safetensors: a length, a JSON index, then raw tensors
             self._index = json.loads(file.read(int.from_bytes(file.read(8), "little")))
             self._start = file.tell()
@@ -63,7 +60,7 @@ class _Transformer(GraphWriter):
         weight = self.op("Div", weight, spread)
         black = self.op("ReduceSum", self.op("Mul", weight, mean), self.ints(1, 2, 3), keepdims=0)
         grey = self.op("Flatten", self.op("ReduceSum", weight, self.ints(1)))
-        patches = self.linear(pixels, grey, self.op("Sub", bias, black), exact=True)
+        patches = self.linear(pixels, grey, self.op("Sub", bias, black))
         # An empty first token for each image; the class token is added to it with the positions.
         padded = self.op("Pad", patches, self.ints(0, 1, 0, 0, 0, 0))
         return self.op("Add", padded, self._positions())
@@ -75,11 +72,11 @@ class _Transformer(GraphWriter):
         x = self._residual(x, mixed, f"{name}.attention.output.dense", f"{name}.layer_scale1")
 
         (hidden,) = self._after_norm(x, f"{name}.norm2", [f"{name}.mlp.fc1"])
-        hidden = self.op("Gelu", hidden, approximate="tanh" if self.quantised else "none")
+        hidden = self.op("Gelu", hidden)
         return self._residual(x, hidden, f"{name}.mlp.fc2", f"{name}.layer_scale2")
 
-    def standardise(self, x: str, scale: str | None = None) -> str:
-        return self.op("LayerNormalization", x, scale or self.floats(np.ones(WIDTH)), epsilon=1e-6)
+    def standardise(self, x: str) -> str:
+        return self.op("LayerNormalization", x, self.floats(np.ones(WIDTH)), epsilon=1e-6)
 
     def without_class_token(self, tokens: str) -> str:
         return self.op("Slice", tokens, self.ints(1), self.ints(2**31), self.ints(1))
@@ -98,19 +95,11 @@ class _Transformer(GraphWriter):
         return self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
 
     def _after_norm(self, x: str, norm: str, layers: list[str]) -> list[str]:
-        """The norm's shift goes into the biases. In the weights, its scale would round badly."""
-        scale, shift = self._affine(norm)
-        normed, outputs = self.standardise(x, scale), []
-        for name in layers:
-            weight, bias = self._affine(name)
-            bias = self.op("Add", bias, self.op("MatMul", weight, shift))
-            outputs.append(self.linear(normed, weight, bias, exact=name.startswith(EXACT)))
-        return outputs
+        normed = self.op("LayerNormalization", x, *self._affine(norm), epsilon=1e-6)
+        return [self.linear(normed, *self._affine(name)) for name in layers]
 
     def _residual(self, x: str, update: str, name: str, scale_name: str) -> str:
         (weight, bias), scale = self._affine(name), self.weight(f"{scale_name}.lambda1")
         weight = self.op("Mul", weight, self.op("Unsqueeze", scale, self.ints(1)))
-        scaled = self.linear(
-            update, weight, self.op("Mul", bias, scale), exact=name.startswith(EXACT)
-        )
+        scaled = self.linear(update, weight, self.op("Mul", bias, scale))
         return self.op("Add", x, scaled)

@@ -1,4 +1,4 @@
-"""Nearest-neighbour search in a bank of patches, as an ONNX graph and its 8-bit twin."""
+"""Nearest-neighbour search in a bank of patches, as an ONNX graph."""
 
 from pathlib import Path
 
@@ -6,11 +6,13 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from mammoqc.arrays import Floats
-from mammoqc_export.graph import LEVELS, GraphWriter
+from mammoqc_export.graph import GraphWriter
+
+LEVELS = 127  # on each side of zero
 
 
 def as_stored(patches: Floats) -> Floats:
-    """Rounded as the graphs hold them, a byte to a number."""
+    """Rounded as the graph holds them, a byte to a number."""
     whole, step = _rounded(patches)
     return np.asarray(whole * step)
 
@@ -20,17 +22,16 @@ def export_bank(mean: Floats, projection: Floats, patches: Floats, path: Path) -
     used = np.flatnonzero(projection.any(1))
     span = slice(used[0], used[-1] + 1)
     whole, step = _rounded(patches)
-    for quantised in (False, True):
-        g = GraphWriter(["batch", "patch", len(mean)], quantised=quantised)
-        features = g.op("Slice", g.INPUT, g.ints(span.start), g.ints(span.stop), g.ints(2))
-        centred = g.op("Sub", features, g.floats(mean[span]))
-        projected = g.op("MatMul", centred, g.floats(projection[span]))
-        unit = g.op("Div", projected, g.op("ReduceL2", projected, g.ints(2)))
-        stored = g.op("Cast", g.tensor(numpy_helper.from_array(whole)), to=TensorProto.FLOAT)
-        similarity = g.linear(unit, g.op("Mul", stored, g.floats(step)))
-        distances = g.op("Sub", g.floats(1), g.op("ReduceMax", similarity, g.ints(2), keepdims=0))
-        summary = g.op("ReduceMean", unit, g.ints(1), keepdims=0)
-        g.save(path, {distances: ["batch", "patch"], summary: ["batch", projection.shape[1]]})
+    g = GraphWriter(["batch", "patch", len(mean)])
+    features = g.op("Slice", g.INPUT, g.ints(span.start), g.ints(span.stop), g.ints(2))
+    centred = g.op("Sub", features, g.floats(mean[span]))
+    projected = g.op("MatMul", centred, g.floats(projection[span]))
+    unit = g.op("Div", projected, g.op("ReduceL2", projected, g.ints(2)))
+    stored = g.op("Cast", g.tensor(numpy_helper.from_array(whole)), to=TensorProto.FLOAT)
+    similarity = g.linear(unit, g.op("Mul", stored, g.floats(step)))
+    distances = g.op("Sub", g.floats(1), g.op("ReduceMax", similarity, g.ints(2), keepdims=0))
+    summary = g.op("ReduceMean", unit, g.ints(1), keepdims=0)
+    g.save(path, {distances: ["batch", "patch"], summary: ["batch", projection.shape[1]]})
 
 
 def _rounded(patches: Floats) -> tuple[Floats, Floats]:

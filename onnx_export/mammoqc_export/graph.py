@@ -9,21 +9,16 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
-from mammoqc.bundle import quantised_twin
-
 OPSET = 20
 IR_VERSION = 10
 ORT = "com.microsoft"  # the domain of ONNX Runtime's own operators
-# Weights take 7 bits of their 8. With more, sums overflow on processors without VNNI.
-LEVELS = 64
 Shape = Sequence[int | str]
 
 
 class GraphWriter:
     INPUT = "input"
 
-    def __init__(self, input_shape: Shape, *, quantised: bool = False) -> None:
-        self.quantised = quantised
+    def __init__(self, input_shape: Shape) -> None:
         self._input = helper.make_tensor_value_info(self.INPUT, TensorProto.FLOAT, input_shape)
         self._nodes: list[onnx.NodeProto] = []
         self._tensors: list[TensorProto] = []
@@ -34,16 +29,10 @@ class GraphWriter:
         self._nodes.append(helper.make_node(kind, inputs, [output], **attributes))
         return output
 
-    def linear(self, x: str, weight: str, bias: str = "", *, exact: bool = False) -> str:
-        """`weight` is (outputs, inputs). ONNX Runtime rounds it once, as it loads the graph."""
-        if exact or not self.quantised:
-            product = self.op("MatMul", x, self.op("Transpose", weight))
-            return self.op("Add", product, bias) if bias else product
-        largest = self.op("ReduceMax", self.op("Abs", weight), self.ints(1))
-        step = self.op("Div", self.op("Max", largest, self.floats(1e-12)), self.floats(LEVELS))
-        whole = self.op("Cast", self.op("Round", self.op("Div", weight, step)), to=TensorProto.INT8)
-        rounded = self.op("Transpose", whole), self.op("Reshape", step, self.ints(-1))
-        return self.op("DynamicQuantizeMatMul", x, *rounded, "", bias, domain=ORT)
+    def linear(self, x: str, weight: str, bias: str = "") -> str:
+        """`weight` is (outputs, inputs)."""
+        product = self.op("MatMul", x, self.op("Transpose", weight))
+        return self.op("Add", product, bias) if bias else product
 
     def floats(self, values: ArrayLike) -> str:
         return self.tensor(numpy_helper.from_array(np.asarray(values, np.float32)))
@@ -57,7 +46,6 @@ class GraphWriter:
         return tensor.name
 
     def save(self, path: Path, outputs: Mapping[str, Shape]) -> None:
-        """A quantised graph is written as the twin of `path`."""
         described = [
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
             for name, shape in outputs.items()
@@ -67,4 +55,4 @@ class GraphWriter:
         used = sorted({node.domain for node in self._nodes})
         opsets = [helper.make_opsetid(domain, domains[domain]) for domain in used]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
-        (quantised_twin(path) if self.quantised else path).write_bytes(model.SerializeToString())
+        path.write_bytes(model.SerializeToString())

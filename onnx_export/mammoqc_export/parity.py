@@ -6,12 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from mammoqc.arrays import Floats
-from mammoqc.bundle import quantised_twin
 from mammoqc.errors import MammoqcError
 from mammoqc.inference.runtime import Runtime
 
 TOLERANCE = 1e-3  # of an output's largest magnitude; float32 round-off stays far below it
-ROUNDED_TOLERANCE = 0.05  # the same, for an 8-bit twin
 
 
 class ExportMismatch(MammoqcError):
@@ -19,25 +17,17 @@ class ExportMismatch(MammoqcError):
 
 
 def check(path: Path, sample: Floats, expected: Mapping[str, Floats], source: str) -> float:
-    """Run the graph and any twin, and return the graph's largest relative difference."""
-    if (twin := quantised_twin(path)).exists():
-        _compare(twin, sample, expected, source, ROUNDED_TOLERANCE)
-    return _compare(path, sample, expected, source, TOLERANCE)
-
-
-def _compare(
-    path: Path, sample: Floats, expected: Mapping[str, Floats], source: str, tolerance: float
-) -> float:
+    """Run the graph, and return its largest relative difference."""
     worst, outputs = 0.0, Runtime(like_gpu=True).load(path)(sample)
     for (name, wanted), got in zip(expected.items(), outputs, strict=True):
         size = max(float(np.abs(wanted).max()), 1e-6)
         difference = (
             float(np.abs(got - wanted).max()) / size if got.shape == wanted.shape else np.inf
         )
-        if not difference <= tolerance:  # NaN fails too
+        if not difference <= TOLERANCE:  # NaN fails too
             raise ExportMismatch(
                 f"{path.name} does not match {source}: its output '{name}' differs by "
-                f"{difference:.2g}, and {tolerance:g} is allowed. No model was written."
+                f"{difference:.2g}, and {TOLERANCE:g} is allowed. No model was written."
             )
         worst = max(worst, difference)
     return worst

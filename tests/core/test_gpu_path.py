@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from mammoqc.bundle import Bundle
 from mammoqc.errors import MammoqcError
 from mammoqc.inference.gpu_check import Check, Run
-from mammoqc.inference.runtime import Graph, Runtime
+from mammoqc.inference.runtime import CUDA, Graph, Runtime, onnxruntime
 from mammoqc.model import Model
 from mammoqc.reading import read
 from mammoqc.starter import starter_folder
@@ -32,6 +32,21 @@ def test_a_batch_gives_each_image_the_score_that_it_gets_alone(files):
         alone = model.assess([image])[0].result
         for name, detector in together.result.detectors.items():
             assert detector.score == pytest.approx(alone.detectors[name].score, abs=1e-3)
+
+
+def test_a_gpu_whose_first_kernel_fails_is_refused_as_the_model_loads(monkeypatch):
+    def fail(*arguments):
+        raise RuntimeError("no kernel image is available")
+
+    session = onnxruntime.InferenceSession
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda path, *rest: session(path))
+    monkeypatch.setattr(session, "get_providers", lambda self: [CUDA])
+    Model(Bundle.open(starter_folder()), Runtime("cuda"))  # every graph takes the trial input
+    monkeypatch.setattr(session, "run", fail)
+    with pytest.raises(MammoqcError, match=r"compute capability.*no kernel image"):
+        Model(Bundle.open(starter_folder()), Runtime("cuda"))
 
 
 def test_decoders_never_load_onnx_runtime(model, files):

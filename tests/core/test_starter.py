@@ -23,12 +23,12 @@ def starter():
     return mammoqc.load()
 
 
-def test_results_say_that_the_starter_made_them_and_what_it_lacks(starter):
+def test_results_say_that_the_starter_made_them_and_hold_every_detector(starter):
     result = starter.score(FILM)
     assert result.outcome == "pass"
     assert any("starter model" in warning for warning in result.warnings)
     lacking = {name for name, detector in result.detectors.items() if detector.score is None}
-    assert lacking == {"placement", "exposure"}
+    assert lacking == {"placement"}  # a detector of bundles up to 0.2.0
     assert {"reconstruction", "kld", "ocsvm", "erosion", "artefacts"} <= result.detectors.keys()
 
 

@@ -9,8 +9,6 @@ from pathlib import Path
 from mammoqc.bundle import MODEL_CARD, Bundle, refuse_to_overwrite, staging
 from mammoqc.calibration.fitting import Sample, fit_calibration
 from mammoqc.calibration.scoring import UNNAMED
-from mammoqc.detectors import Panel
-from mammoqc.inference.runtime import Runtime
 from mammoqc.model_card import model_card
 from mammoqc.progress import say
 from mammoqc.starter import starter_folder
@@ -20,7 +18,12 @@ from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.fingerprints import Fingerprints
 from mammoqc_training.labels import read_labels
-from mammoqc_training.measuring import MOST_CALIBRATION_IMAGES, measure_entries, report
+from mammoqc_training.measuring import (
+    MOST_CALIBRATION_IMAGES,
+    calibration_panel,
+    measure_entries,
+    report,
+)
 from mammoqc_training.settings import TrainSettings
 from mammoqc_training.split import at_most, distinct, require_enough
 from mammoqc_training.stored_scores import StoredScore, choose_scores, same_detectors
@@ -44,7 +47,7 @@ def recalibrate(
         entries = distinct(verdicts.ordinary(archive.entries))
         entries = at_most(_unseen(entries, known) if known else entries, MOST_CALIBRATION_IMAGES)
         require_enough(entries, "calibrate on")
-        panel = Panel(old.manifest.detectors, old.folder, Runtime())
+        panel = calibration_panel(old.manifest.detectors, old.folder)
         samples = measure_entries(panel, entries, cache, verdicts)
         _seal(old, samples, "images", known and known.with_images(entries), settings, folder)
     return Bundle.open(out)
@@ -98,14 +101,16 @@ def _seal(
     before = old.manifest.calibration
     chosen = "flag_share" in settings.model_fields_set
     flag_share = settings.flag_share if chosen else before.flag_share
-    calibration = fit_calibration(samples, before.fusion, flag_share)
+    is_starter = "cascade" in old.manifest.detectors and before.general is None
+    general = before.as_general() if is_starter else before.general
+    calibration = fit_calibration(samples, before.fusion, flag_share, general=general)
     for name in calibration.devices.keys() & before.devices.keys():
         if not (device := calibration.devices[name]).profile:  # stored scores give none
             kept = {"profile": before.devices[name].profile}
             calibration.devices[name] = device.model_copy(update=kept)
     report(calibration)
     if lost := sorted(before.devices.keys() - calibration.devices.keys() - {UNNAMED}):
-        say(f"No image came from {printable(', '.join(lost))}, so they get the pooled calibration.")
+        say(f"No image came from {printable(', '.join(lost))}, so they now count as unseen.")
 
     parent, *earlier = same_detectors(old.manifest)
     record = {

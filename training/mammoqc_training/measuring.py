@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mammoqc.calibration.fitting import Sample
 from mammoqc.calibration.profile import signals
 from mammoqc.calibration.scoring import Calibration
+from mammoqc.cpus import usable_cpus
 from mammoqc.detectors import Panel
 from mammoqc.imaging.levels import grey_levels
 from mammoqc.imaging.preprocessing import Case
+from mammoqc.inference.batching import map_ahead
+from mammoqc.inference.runtime import Runtime
 from mammoqc.progress import say, tracked
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.verdicts import Verdicts
@@ -18,16 +23,23 @@ from mammoqc_training.verdicts import Verdicts
 MOST_CALIBRATION_IMAGES = 20_000
 
 
+def calibration_panel(detectors: dict[str, dict[str, Any]], folder: Path) -> Panel:
+    """The detectors as a worker runs them by default, whatever this process's settings are."""
+    return Panel(detectors, folder, Runtime(threads=1, backbone="when_in_doubt"))
+
+
 def measure(panel: Panel, cases: Iterable[tuple[Case, str]], total: int) -> list[Sample]:
     """`cases` pairs each image with its patient."""
-    samples = []
-    for case, patient in tracked(cases, "Calibrating", total):
+
+    def sample(pair: tuple[Case, str]) -> Sample:
+        case, patient = pair
         (measured,) = panel.measure([case])
         raws = {name: found.raw for name, found in measured.items()}
         features = np.concatenate([m.features for m in measured.values() if m.features is not None])
         looks = signals(grey_levels(case), features)
-        samples.append(Sample(raws, case.mammogram.header.device, patient, looks))
-    return samples
+        return Sample(raws, case.mammogram.header.device, patient, looks)
+
+    return list(tracked(map_ahead(sample, cases, usable_cpus()), "Calibrating", total))
 
 
 def measure_entries(

@@ -3,9 +3,9 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -17,17 +17,20 @@ from mammoqc.calibration.fusion import FULL, PAPER, Fusion
 from mammoqc.errors import MammoqcError
 from mammoqc_training.paper_settings import PaperSettings
 
+# The full method's CVAE decides no flag, so by default it is small and quick.
+SMALL_CVAE = {"height": 256, "width": 128, "latent": 64}
+
 
 class TeachingSettings(BaseModel, frozen=True, extra="forbid"):
     """For the detectors of the full method. None of their costs grows with the archive."""
 
     images: int = Field(3000, ge=50)  # real ones, at most
-    simulations: int = Field(2400, ge=100)
-    epochs: int = Field(6, gt=0)  # of the patch classifier
-    bank: int = Field(6000, ge=500)  # patches
+    simulations: int = Field(1000, ge=100)
+    epochs: int = Field(4, gt=0)  # of the patch classifier
+    bank: int = Field(3000, ge=500)  # centres of groups of patches
     suspect_share: float = Field(0.05, gt=0, le=0.3)
     leave_out: tuple[str, ...] = ()  # simulated faults that the archive cannot teach
-    whole_frames: bool = True  # false for cropped images, which cannot teach exposure
+    whole_frames: bool = True  # false for cropped images, which get no exposure detector
 
 
 class TrainSettings(BaseSettings, PaperSettings):
@@ -44,6 +47,11 @@ class TrainSettings(BaseSettings, PaperSettings):
     flag_share: float = Field(0.02, gt=0, le=0.5)  # of ordinary images
     # Finds the patient in a file's path (the match, or its first group), in place of PatientID.
     patient_pattern: re.Pattern[str] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _full_method_has_a_small_cvae(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given if given.get("method") == "paper" else {"network": SMALL_CVAE} | given
 
     @property
     def fusion(self) -> Fusion:

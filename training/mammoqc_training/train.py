@@ -7,14 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, refuse_to_overwrite, staging
+from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, read_manifest, refuse_to_overwrite, staging
 from mammoqc.calibration.fitting import fit_calibration
 from mammoqc.calibration.scoring import UNNAMED
-from mammoqc.detectors import Panel
 from mammoqc.files import CACHE_ENDING
-from mammoqc.inference.runtime import Runtime
 from mammoqc.model_card import model_card
 from mammoqc.progress import say
+from mammoqc.starter import PACKAGED
 from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.cvae_fitting import fit_cvae_detector
@@ -23,7 +22,12 @@ from mammoqc_training.exclusion import exclude
 from mammoqc_training.faulty_devices import faulty_devices
 from mammoqc_training.fingerprints import write_fingerprints
 from mammoqc_training.labels import read_labels
-from mammoqc_training.measuring import MOST_CALIBRATION_IMAGES, measure_entries, report
+from mammoqc_training.measuring import (
+    MOST_CALIBRATION_IMAGES,
+    calibration_panel,
+    measure_entries,
+    report,
+)
 from mammoqc_training.networks.cvae import CVAE
 from mammoqc_training.provenance import describe_run
 from mammoqc_training.settings import TrainSettings
@@ -91,12 +95,19 @@ def fit(
     if verdicts != NO_VERDICTS:
         provenance["review"] = _describe_review(entries, verdicts, lessons)
     with staging(out) as folder:
-        detectors = fit_detectors(cvae.network, split, cache, settings, folder, verdicts, lessons)
+        detectors, general = fit_paper_detectors(cvae.network, split, cache, settings, folder), None
+        if settings.method == "full":
+            detectors |= fit_taught_detectors(
+                split, cache, settings.teaching, settings.seed, folder, verdicts, lessons
+            )
+            general = read_manifest(PACKAGED).calibration.as_general()
         held_out = at_most(split.calibration, MOST_CALIBRATION_IMAGES)
-        samples = measure_entries(Panel(detectors, folder, Runtime()), held_out, cache, verdicts)
+        samples = measure_entries(calibration_panel(detectors, folder), held_out, cache, verdicts)
         manifest = Manifest(
             detectors=detectors,
-            calibration=fit_calibration(samples, settings.fusion, settings.flag_share, faulty),
+            calibration=fit_calibration(
+                samples, settings.fusion, settings.flag_share, faulty, general
+            ),
             lacks=["placement"] if "exposure" in detectors else [],  # results keep that key
             provenance=provenance,
         )
@@ -107,26 +118,15 @@ def fit(
     return Bundle.open(out)
 
 
-def fit_detectors(
-    network: CVAE,
-    split: Split,
-    cache: Cache,
-    settings: TrainSettings,
-    folder: Path,
-    verdicts: Verdicts = NO_VERDICTS,
-    lessons: Lessons | None = None,
+def fit_paper_detectors(
+    network: CVAE, split: Split, cache: Cache, settings: TrainSettings, folder: Path
 ) -> dict[str, dict[str, Any]]:
-    """Write every detector's files into `folder`, and return their settings."""
-    detectors = {
+    """Write their files into `folder`, and return their settings."""
+    return {
         "cvae": fit_cvae_detector(network, split, cache, settings, folder).model_dump(),
         "erosion": settings.erosion.model_dump(),
         "pectoral": settings.pectoral.model_dump(),
     }
-    if settings.method == "full":
-        detectors |= fit_taught_detectors(
-            split.training, cache, settings.teaching, settings.seed, folder, verdicts, lessons or {}
-        )
-    return detectors
 
 
 def divide(
@@ -135,7 +135,7 @@ def divide(
     """Confirmed outliers are in no part of the split. No patient both teaches and calibrates."""
     confirmed = distinct([entry for entry in entries if entry.digest in verdicts.outliers])
     useful = confirmed if settings.method == "full" else []
-    wanted = choose_lessons(useful, verdicts, settings.teaching)
+    wanted = choose_lessons(useful, verdicts)
     teaching = {entry.patient for entry in chain(*wanted.values())}
     split = split_by_patient(verdicts.ordinary(entries), settings, teaching)
     say(
@@ -144,7 +144,7 @@ def divide(
     )
     apart = teaching.intersection(entry.patient for entry in split.calibration)
     free = (entry for entry in chain(*wanted.values()) if entry.patient not in apart)
-    lessons = choose_lessons(free, verdicts, settings.teaching)
+    lessons = choose_lessons(free, verdicts)
     if confirmed:
         taught = ", ".join(f"{len(outliers)} {name}" for name, outliers in lessons.items())
         say(f"Left out {len(confirmed)} confirmed outliers. Hints learn from: {taught or 'none'}.")

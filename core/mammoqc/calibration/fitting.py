@@ -10,7 +10,15 @@ from mammoqc.arrays import Floats
 from mammoqc.calibration.fusion import Fusion
 from mammoqc.calibration.profile import Signals, profile
 from mammoqc.calibration.scale import LAST_KNOT, Scale
-from mammoqc.calibration.scoring import UNNAMED, Calibration, Device, Raws, shifted, to_scores
+from mammoqc.calibration.scoring import (
+    UNNAMED,
+    Calibration,
+    Device,
+    GeneralScales,
+    Raws,
+    shifted,
+    to_scores,
+)
 
 PRIOR_PATIENTS = 6  # a device with this many is trusted as much as the pool
 # Bounds on a shift, in spreads. More than the first is not a device's habit but its fault. The
@@ -25,6 +33,7 @@ OUTLYING_SCORE = 2.3  # one ordinary image in 200 gets this far
 # extrapolated from below that.
 TRUSTED = 1.3
 MOST_SET_ASIDE = 0.1  # by any one detector
+COVERED_SHARE = 0.95  # of the images, whose looks the calibration is taken to cover
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +46,11 @@ class Sample:
 
 
 def fit_calibration(
-    samples: Sequence[Sample], fusion: Fusion, flag_share: float, faulty: Container[str] = ()
+    samples: Sequence[Sample],
+    fusion: Fusion,
+    flag_share: float,
+    faulty: Container[str] = (),
+    general: GeneralScales | None = None,
 ) -> Calibration:
     """`faulty` names devices that are known to show artefacts as a rule."""
     groups: dict[str, list[Sample]] = defaultdict(list)
@@ -74,6 +87,7 @@ def fit_calibration(
         for name, values in _columns(ordinary).items()
     }
     fused = np.array([fusion(to_scores(raws, scales)) for raws in ordinary])
+    unfamiliarity = [raws.get("unfamiliarity", 0) for raws in ordinary]
     return Calibration(
         flag_share=flag_share,
         fusion=fusion,
@@ -82,6 +96,8 @@ def fit_calibration(
         devices=devices,
         images=len(samples),
         set_aside=len(samples) - len(ordinary),
+        general=general,
+        most_unfamiliarity=max(1, float(np.quantile(unfamiliarity, COVERED_SHARE))),
     )
 
 

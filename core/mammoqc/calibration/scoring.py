@@ -12,6 +12,14 @@ from mammoqc.calibration.scale import Scale
 
 Raws = Mapping[str, float | None]
 UNNAMED = ""  # stands for the device of files that name none
+UNSEEN_DEVICE = (
+    "The model has not seen this device, so the starter model's calibration is used. "
+    "Train or calibrate with images of the device."
+)
+UNFAMILIAR_LOOKS = (
+    "The file names no device and is unlike the images that the model knows, so the starter "
+    "model's calibration is used."
+)
 
 
 class Device(BaseModel, frozen=True):
@@ -22,6 +30,13 @@ class Device(BaseModel, frozen=True):
     profile: dict[str, Moments] = {}  # what its images were like, for drift
 
 
+class GeneralScales(BaseModel, frozen=True):
+    """The starter model's, which were fitted on many looks."""
+
+    scales: dict[str, Scale]
+    combined: Scale
+
+
 class Calibration(BaseModel, frozen=True):
     flag_share: float = Field(gt=0, lt=1)  # of ordinary images
     fusion: Fusion
@@ -30,10 +45,28 @@ class Calibration(BaseModel, frozen=True):
     devices: dict[str, Device]
     images: int
     set_aside: int  # of those images, as the archive's own outliers
+    general: GeneralScales | None = None  # for sources that the calibration says nothing of
+    most_unfamiliarity: float = 1  # of a file that names no device, for this calibration to apply
 
     @property
     def threshold(self) -> float:
         return -math.log10(self.flag_share)
+
+    def for_image(self, raws: Raws, device: str | None) -> "Calibration":
+        """This calibration, or the general one if the image's source is unfamiliar or suspect.
+
+        Such a source's ordinary images are unusual here, but only its faults should be flagged.
+        """
+        if self.general is None or self._covers(raws, device):
+            return self
+        scales = self.scales | self.general.scales
+        return self.model_copy(
+            update={"scales": scales, "combined": self.general.combined, "devices": {}}
+        )
+
+    def as_general(self) -> GeneralScales:
+        scales = {name: self.scales[name] for name in self.fusion.names if name in self.scales}
+        return GeneralScales(scales=scales, combined=self.combined)
 
     def scores(
         self, raws: Raws, device: str | None, looks: Signals | None = None
@@ -58,10 +91,14 @@ class Calibration(BaseModel, frozen=True):
         names = dict.fromkeys(name for term in firing for name in term.weights)
         return [name for name in names if name in scores]
 
-    def warnings(self, device: str | None, looks: Signals | None = None) -> list[str]:
+    def warnings(
+        self, device: str | None, looks: Signals | None = None, raws: Raws | None = None
+    ) -> list[str]:
+        known = self.devices.get(device or UNNAMED)
+        if known is None and self.general and not self._covers(raws or {}, device):
+            return [UNSEEN_DEVICE if device else UNFAMILIAR_LOOKS]
         if self._likely_devices(device, looks):
             return ["The file names no device, so it is calibrated as those that it looks like."]
-        known = self.devices.get(device or UNNAMED)
         if known is None:
             which = "The model has not seen this device" if device else "The file names no device"
             return [f"{which}, so the pooled calibration is used."]
@@ -71,6 +108,11 @@ class Calibration(BaseModel, frozen=True):
                 "the model was calibrated. Have the device checked."
             ]
         return []
+
+    def _covers(self, raws: Raws, device: str | None) -> bool:
+        if known := self.devices.get(device or UNNAMED):
+            return not known.suspect
+        return not device and (raws.get("unfamiliarity") or 0) <= self.most_unfamiliarity
 
     def _likely_devices(self, device: str | None, looks: Signals | None) -> dict[str, float]:
         if device or looks is None or UNNAMED in self.devices:  # the last is then under suspicion

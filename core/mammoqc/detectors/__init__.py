@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mammoqc.detectors.base import Detector, Measurement, require_known
+from mammoqc.detectors.cascade import Cascade
 from mammoqc.detectors.cvae import Cvae
 from mammoqc.detectors.erosion import Erosion
 from mammoqc.detectors.frame import Exposure, Placement
@@ -17,6 +18,7 @@ DETECTORS: dict[str, type[Detector]] = {
     "cvae": Cvae,
     "erosion": Erosion,
     "pectoral": Pectoral,
+    "cascade": Cascade,
     "patches": Patches,
     "placement": Placement,
     "exposure": Exposure,

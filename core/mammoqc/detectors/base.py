@@ -23,6 +23,7 @@ class Measurement:
     heat: Floats | None = None  # over the working frame, at any size, from 0 to 1
     features: Floats | None = None  # a short description of the image, to watch for drift
     expected: Gray | None = None  # the working frame, as the detector would have had it; any size
+    by_backbone: bool | None = None  # set by a detector that may or may not run the backbone
 
 
 class Detector(Protocol):

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from mammoqc.arrays import Floats
+from mammoqc.calibration.confidence import Confidence
 from mammoqc.detectors.base import HEAT_SHRINK, Measurement, require_known
 from mammoqc.detectors.logits import log_odds, softmax
 from mammoqc.imaging.frame_features import exposure_features, placement_features
@@ -34,6 +35,7 @@ WHOLE_BREAST_VIEWS = (None, "CC", "MLO", "ML", "LM", "LMO")
 
 class FrameSettings(BaseModel, frozen=True):
     faults: list[str]  # the classifier's outputs, after "ordinary"
+    confidence: Confidence | None = None
 
 
 class FrameDetector:
@@ -41,7 +43,8 @@ class FrameDetector:
     category: ClassVar[Category]
 
     def __init__(self, settings: dict[str, Any], folder: Path, runtime: Runtime) -> None:
-        self._faults = FrameSettings.model_validate(settings).faults
+        own = FrameSettings.model_validate(settings)
+        self._faults, self._confidence = own.faults, own.confidence
         require_known(self._faults, EVIDENCE, folder)
         self._classifier = runtime.load(folder / f"{self.name}.onnx")
 
@@ -61,15 +64,17 @@ class FrameDetector:
 
     def _read(self, case: Case, logits: Floats) -> Measurement:
         chances = softmax(logits)[1:]
+        odds = float(log_odds(logits))
+        sure = self._confidence(self.category, [odds]) if self._confidence else chances.sum()
         hint = Hint(
             category=self.category,
-            confidence=round(MOST_CONFIDENCE * float(chances.sum()), 2),
+            confidence=round(MOST_CONFIDENCE * float(sure), 2),
             evidence=EVIDENCE[self._faults[chances.argmax()]],
             box=bounds(case.breast),
         )
         middle = slice(HEAT_SHRINK // 2, None, HEAT_SHRINK)
         heat = 0.4 * case.breast[middle, middle].astype(np.float32)
-        return Measurement(float(log_odds(logits)), [hint], heat)
+        return Measurement(odds, [hint], heat)
 
 
 class Placement(FrameDetector):

@@ -29,11 +29,14 @@ WEIGHTS = Download(
 )
 
 
+def pictures(scenes: Sequence[Scene]) -> Floats:
+    return np.stack([scene.picture for scene in scenes])[:, None].astype(np.float32) / 255
+
+
 def describe(backbone: Graph, scenes: Sequence[Scene]) -> Floats:
     """For each scene and patch: the backbone's features, then the plain ones."""
-    pictures = np.stack([scene.picture for scene in scenes])[:, None].astype(np.float32) / 255
     plain = np.stack([scene.plain_features() for scene in scenes])
-    return np.concatenate([backbone(pictures)[0], plain], axis=2)
+    return np.concatenate([backbone(pictures(scenes))[0], plain], axis=2)
 
 
 def copy_weights(folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -15,8 +15,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 import onnxruntime
 
 Provider = Literal["cpu", "cuda"]
+BackboneUse = Literal["when_in_doubt", "always"]
 
 CUDA = "CUDAExecutionProvider"
+COMPUTE_CAPABILITIES = "7.5, 8.0, 8.6, 8.9, 9.0 or 12.0"  # that onnxruntime-gpu has kernels for
 # TF32 would shift scores away from their calibration, and an exhaustive search for the best
 # convolution would stall on every new batch size.
 CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
@@ -40,14 +42,24 @@ class Graph:
 class Runtime:
     """Where graphs run, and how.
 
-    A GPU runs float graphs, in batches. A CPU runs their 8-bit twins where a bundle has them, an
-    image at a time: it gains nothing from batches, and so no score depends on its neighbours.
+    A GPU runs them in batches, and a CPU an image at a time. A bundle of 0.2.0 has 8-bit twins of
+    some graphs, which a CPU runs in their place.
     """
 
     def __init__(
-        self, provider: Provider = "cpu", threads: int | None = None, *, like_gpu: bool = False
+        self,
+        provider: Provider = "cpu",
+        threads: int | None = None,
+        *,
+        like_gpu: bool = False,
+        backbone: BackboneUse | None = None,
     ) -> None:
-        """`threads` work on each run of a graph."""
+        """`threads` work on each run of a graph. `backbone` defaults to MAMMOQC_BACKBONE."""
+        self.backbone = backbone or os.environ.get("MAMMOQC_BACKBONE") or "when_in_doubt"
+        if self.backbone not in get_args(BackboneUse):
+            raise MammoqcError(
+                f"the backbone runs 'when_in_doubt' or 'always', not {self.backbone!r}"
+            )
         if provider not in ("cpu", "cuda"):
             raise MammoqcError(f"the provider must be 'cpu' or 'cuda', not {provider!r}")
         if provider == "cuda" and CUDA not in onnxruntime.get_available_providers():
@@ -55,6 +67,8 @@ class Runtime:
                 "CUDA was asked for, but this ONNX Runtime is built without it. "
                 "Uninstall onnxruntime and install mammoqc with its 'gpu' extra."
             )
+        if provider == "cuda":
+            onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
         self.provider = provider
         self.threads = threads or usable_cpus()
         self.like_gpu = like_gpu or provider == "cuda"
@@ -76,4 +90,19 @@ class Runtime:
                 "It needs an NVIDIA GPU and driver, CUDA 13 and cuDNN 9."
             )
         session.disable_fallback()
+        if on_cuda:
+            try_once(session)
         return Graph(session, one_by_one=not self.like_gpu)
+
+
+def try_once(session: onnxruntime.InferenceSession) -> None:
+    """A missing cuDNN, or a card without kernels, shows only when a graph first runs."""
+    (given,) = session.get_inputs()
+    ones = np.ones([side if isinstance(side, int) else 1 for side in given.shape], np.float32)
+    try:
+        session.run(None, {given.name: ones})
+    except Exception as error:  # ONNX Runtime's errors have no common base
+        raise MammoqcError(
+            "CUDA started, but cannot run the model. It needs cuDNN 9 and a GPU of compute "
+            f"capability {COMPUTE_CAPABILITIES}. ONNX Runtime says: {error}"
+        ) from None

@@ -11,12 +11,12 @@ from mammoqc.artefacts import UNSURE
 from mammoqc.imaging.preprocessing import Case
 from mammoqc.mammogram import Mammogram
 from mammoqc.result import Category
-from mammoqc.simulation import devices, frame_faults, looks, paddles, radiography
+from mammoqc.simulation import devices, frame_faults, looks, paddles, radiography, unknown
 from mammoqc.simulation.canvas import Canvas, Settings, soften
 from mammoqc.simulation.ordinary import add_ordinary_things
 
 # Raise this when a seed would give another picture: cached simulations record it.
-VERSION = 1
+VERSION = 2
 LEAST_CHANGE = 0.05  # of the grey range
 
 
@@ -37,17 +37,22 @@ FAULTS = {
     for fault in [
         Fault(devices.silicone_implant, "implant", 2),
         Fault(devices.saline_implant, "implant", 1.5),
-        Fault(devices.implant_sliver, "implant", 2.2),
-        Fault(devices.pacemaker, "pacemaker", 2.5),
+        Fault(devices.implant_sliver, "implant", 2.6),
+        Fault(devices.pacemaker, "pacemaker", 2),
+        Fault(devices.pacemaker_edge, "pacemaker", 0.8),
+        Fault(devices.leads, "pacemaker", 0.7),
         Fault(devices.port, "pacemaker", 1),
         Fault(devices.loop_recorder, "loop_recorder", 2),
         Fault(devices.wire, "other", 0.8),
+        Fault(unknown.unknown_pattern, "other", 2),
         Fault(devices.calcified_masses, "atypical_lesion", 2),
         Fault(devices.scattered_calcifications, "atypical_lesion", 1),
-        Fault(radiography.folds, "improper_radiography", 2),
-        Fault(radiography.streaks, "improper_radiography", 1),
+        Fault(radiography.folds, "improper_radiography", 1.2),
+        Fault(radiography.skin_roll, "improper_radiography", 1.6),
+        Fault(radiography.abdomen, "improper_radiography", 0.7),
+        Fault(radiography.streaks, "improper_radiography", 0.6),
         Fault(radiography.body_part, "improper_radiography", 1.2),
-        Fault(radiography.arm, "improper_radiography", 2.2),
+        Fault(radiography.arm, "improper_radiography", 1.6),
         Fault(radiography.jewellery, "improper_radiography", 0.6),
         Fault(radiography.detector_bands, "improper_radiography", 1),
         Fault(radiography.blur, "improper_radiography", 0.6, everywhere=True),
@@ -80,9 +85,15 @@ def simulate(
     *,
     restyle: bool = True,
     settings: Settings = "training",
+    labels: Gray | None = None,
 ) -> Simulation:
-    """Draw the named faults. `restyle` adds another vendor's look, and things that are no fault."""
+    """Draw the named faults. `restyle` adds another vendor's look, and things that are no fault.
+
+    `labels` mark the faults that the image really has.
+    """
     canvas = Canvas(case, random, settings)
+    if labels is not None:
+        canvas.labels = labels.copy()
     if restyle:
         looks.change_tissue(canvas)
         add_ordinary_things(canvas)

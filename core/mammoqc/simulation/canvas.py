@@ -148,6 +148,18 @@ class Canvas:
         self.labels = cv2.warpAffine(self.labels, matrix, size, flags=cv2.INTER_NEAREST)
         self.breast = cv2.warpAffine(self.breast.astype(np.uint8), matrix, size) > 0
 
+    def narrow(self, factors: Floats) -> None:
+        """Draw each row toward the chest wall by a factor of its own."""
+        left = self.box[0]
+        rows, columns = np.indices(self.image.shape)
+        y, x = (
+            rows.astype(np.float32),
+            (left + (columns - left) * factors[:, None]).astype(np.float32),
+        )
+        self.image = cv2.remap(self.image.astype(np.float32), x, y, cv2.INTER_LINEAR)
+        self.labels = cv2.remap(self.labels, x, y, cv2.INTER_NEAREST)
+        self.breast = cv2.remap(self.breast.astype(np.uint8), x, y, cv2.INTER_NEAREST) > 0
+
 
 def soften(image: Floats, sigma: float) -> Floats:
     """A Gaussian blur; a wide one is made at a quarter of the size."""

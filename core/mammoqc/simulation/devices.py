@@ -14,7 +14,7 @@ def silicone_implant(c: Canvas) -> None:
 
 def implant_sliver(c: Canvas) -> None:
     """The edge of an implant that was pushed back out of the field."""
-    radius = _implant_outline(c, min(c.size(4, 26), 0.5 * c.box[2]))
+    radius = _implant_outline(c, min(c.pick(c.size(2.5, 10), c.size(6, 26)), 0.5 * c.box[2]))
     _fill_implant(c, radius, density=c.vary(2, 12), dominant=False)
 
 
@@ -74,8 +74,32 @@ def _fill_implant(c: Canvas, radius: Floats, density: float, dominant: bool = Tr
 def pacemaker(c: Canvas) -> None:
     """A can with its battery, circuits and leads, often half out of the image."""
     half = c.size(19, 34), c.size(12, 26)
-    angle = c.uniform(0, 2 * np.pi)
-    centre = _on_the_chest(c, half[1])
+    _can(c, _on_the_chest(c, half[1]), half, c.uniform(0, 2 * np.pi))
+
+
+def pacemaker_edge(c: Canvas) -> None:
+    """Only a rim of the can reaches into the image, high at the chest wall."""
+    half = c.size(19, 30), c.size(16, 26)
+    centre = c.box[0] + c.size(4, 12) - half[1], c.somewhere(down=(0.02, 0.3))[1]
+    _can(c, centre, half, c.pick(-1.57, 1.57) + c.uniform(-0.3, 0.3))
+
+
+def leads(c: Canvas) -> None:
+    """Loops of lead that hang into the image from a can outside it."""
+    left, top, width, height = c.box
+    behind = left - 5 * c.mm, top + c.uniform(0, 0.25) * height
+    above = left + c.uniform(0, 0.3) * width, top - 5 * c.mm
+    start, angle = c.pick((behind, -0.2), (above, 1.2))
+    thickness, turn, opacity = c.size(1.2, 2.6), c.uniform(2.5, 7), np.zeros_like(c.image)
+    for _ in c.times(1, 3):
+        origin = step(start, c.uniform(0, 7), c.uniform(0, 6) * c.mm)
+        lead = c.path(origin, angle + c.uniform(-0.5, 0.5), c.size(70, 170), turn, 0.25)
+        opacity += c.stroke(lead, thickness) * c.uniform(0.7, 1.1) * c.breast
+    c.cover(soften(opacity, 0.6))
+    c.mark(opacity > 0.3, "pacemaker")
+
+
+def _can(c: Canvas, centre: Point, half: Point, angle: float) -> None:
     can = c.oval(centre, half, angle, c.uniform(2, 3.5))
     opacity = can * c.vary(0.4, 1.2)
     battery = c.axes(centre, angle)[0] > c.uniform(-0.3, 0.3) * half[0]

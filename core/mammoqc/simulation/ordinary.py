@@ -11,7 +11,9 @@ def add_ordinary_things(c: Canvas) -> None:
         (dense_tissue, 0.2),
         (mass, 0.2),
         (bright_muscle, 0.3),
+        (striation, 0.25),
         (crease, 0.3),
+        (calcified_vessels, 0.12),
         (lymph_nodes, 0.25),
         (belly, 0.2),
         (specks, 0.35),
@@ -19,6 +21,7 @@ def add_ordinary_things(c: Canvas) -> None:
         (skin_markers, 0.25),
         (scar_marker, 0.12),
         (lettering, 0.3),
+        (film_border, 0.1),
     ]:
         if c.chance(probability):
             thing(c)
@@ -55,6 +58,34 @@ def bright_muscle(c: Canvas) -> None:
         radius = c.radius((left, c.nipple_row), (c.uniform(6, 22) * c.mm, 0.25 * height), 0, 1.6)
     strength = c.uniform(0.25, 0.95) if c.oblique else c.uniform(0.1, 0.35)
     c.cover(np.clip((1 - radius) * c.uniform(2, 6), 0, 1) * strength * c.breast)
+
+
+def striation(c: Canvas) -> None:
+    """The muscle's fibres, with lines of fat between them."""
+    if not c.oblique:
+        return
+    left, top, width, height = c.box
+    half = c.uniform(0.25, 0.55) * width, c.uniform(0.35, 0.65) * height
+    muscle = np.clip(4 - 4 * c.radius((left, top), half, 0, 1), 0, 1) * c.breast
+    across = c.axes((left, top), np.arctan2(half[1], -half[0]) + c.uniform(-0.25, 0.1))[1]
+    profile = soften(c.random.standard_normal((512, 1), np.float32), c.uniform(0.8, 3)).ravel()
+    fibres = profile[(across + c.clouds(30) * c.mm).astype(int) % 512] / profile.std()
+    c.image = c.image + muscle * fibres * (1 + 0.4 * c.clouds(15)) * c.uniform(0.015, 0.06)
+
+
+def calcified_vessels(c: Canvas) -> None:
+    for _ in c.times(1, 4):
+        start, length = c.somewhere((0, 0.4)), c.uniform(30, 110) * c.mm
+        vessel = c.stroke(c.path(start, c.uniform(-0.8, 0.8), length, 0, 1.6), c.uniform(1, 4))
+        c.cover(vessel * (c.clouds(3) > -0.6) * c.breast * c.uniform(0.15, 0.55))
+
+
+def film_border(c: Canvas) -> None:
+    """A straight strip along an edge of the frame, where a film or a detector is not exposed."""
+    x, y = c.axes((0, 0), c.uniform(-0.008, 0.008))
+    distance = c.pick(x, x, y, len(c.image) - y, c.image.shape[1] - x)
+    strip = soften((distance < c.uniform(0.5, 6) * c.mm).astype(np.float32), c.uniform(0.5, 2))
+    c.cover(strip * c.uniform(0.5, 1), c.pick(c.white, c.uniform(0, 0.7)))
 
 
 def lymph_nodes(c: Canvas) -> None:

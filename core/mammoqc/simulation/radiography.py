@@ -28,6 +28,42 @@ def folds(c: Canvas) -> None:
         c.mark(ridge + air > 0.35, "fold")
 
 
+def skin_roll(c: Canvas) -> None:
+    """A deep crease from the chest wall to a notch in the skin, with a roll of tissue above it."""
+    left, top, _, height = c.box
+    row = top + c.uniform(0.1, 0.36) * height
+    depth = max(float(c.breast[int(row)].sum()), 1)
+    slope = c.uniform(-0.8, 0.6) if c.oblique else c.uniform(-1.1, -0.3)
+    along, below = c.axes((left + depth, row), slope)
+    below = below + along * (along + depth) / depth * c.uniform(0, 0.5) + c.clouds(30) * c.mm
+
+    notch = np.exp(-np.abs(np.arange(len(c.image)) - row) / c.size(3, 9)) * c.size(4, 14) / depth
+    c.narrow(1 + np.minimum(notch, 0.4))
+    roll = soften((below < 0).astype(np.float32), 1.5) * c.breast
+    width = c.size(1, 3.2) * np.clip(1 - c.uniform(0, 0.8) * along / depth, 0.5, 2)
+    ridge = np.exp(-((below / width) ** 2)) * c.breast
+    halo = np.exp(-(((np.abs(below) - 2.5 * width) / width) ** 2)) * c.breast
+    c.cover(roll * c.uniform(0.05, 0.45), c.white + 2 * c.grain())
+    c.cover(halo * c.pick(0, c.uniform(0.2, 0.8)), 0.4 * c.tissue_level)
+    c.cover(ridge * c.vary(0.55, 1.1))
+    c.mark(roll > 0.5, None)
+    c.mark(ridge > 0.25, "fold")
+
+
+def abdomen(c: Canvas) -> None:
+    """So much of the belly that it lies over the lower breast."""
+    left, top, _, height = c.box
+    half = c.size(35, 70), c.size(55, 120)
+    centre = left, min(top + height + c.uniform(-0.1, 0.4) * half[1], len(c.image))
+    radius = c.radius(centre, half, c.uniform(-0.2, 0.1), c.uniform(1.5, 3)) + c.clouds(40) * 0.03
+    radius[:, :left] = 2
+    flesh, grain = soften((radius < 1).astype(np.float32), 1), c.grain()
+    c.cover(flesh * ~c.breast, c.tissue_level + c.uniform(0, 0.25) + grain)
+    c.cover(flesh * c.breast * c.vary(0.3, 0.75), c.white + grain)
+    c.cover(flesh * np.exp(-np.abs(1 - radius) * half[0] / c.size(1, 4)) * c.uniform(0.1, 0.9))
+    c.mark(flesh > 0.5, "object")
+
+
 def streaks(c: Canvas) -> None:
     """Many fine bright and dark lines over the muscle, as hair or bunched skin leave."""
     centre = c.somewhere((0.1, 0.5), (0.08, 0.25)) if c.oblique else c.somewhere((0.05, 0.25))

@@ -6,7 +6,6 @@ import pytest
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
 from mammoqc.mammogram import Header
 from mammoqc_training.cache import Entry
-from mammoqc_training.settings import TeachingSettings
 from mammoqc_training.teaching.reviewed import choose_lessons, mark_patches, with_dismissed
 from mammoqc_training.verdicts import Verdicts
 
@@ -37,9 +36,7 @@ def test_a_verdict_is_placed_where_the_rough_detectors_see_something(seen, patch
 def test_only_categories_that_a_detector_can_name_are_taught():
     said = ["implant", "other", "tattoo", "improper_placement", "incorrect_exposure"]
     verdicts = Verdicts({entry.digest: name for entry, name in zip(ENTRIES, said, strict=False)})
-    lessons = choose_lessons(ENTRIES, verdicts, TeachingSettings())
-    assert lessons == {"implant": ENTRIES[:1], "incorrect_exposure": ENTRIES[4:5]}
-    assert list(choose_lessons(ENTRIES, verdicts, TeachingSettings(whole_frames=False))) == said[:1]
+    assert choose_lessons(ENTRIES, verdicts) == {"implant": ENTRIES[:1]}
 
 
 def test_dismissed_flags_are_in_the_sample_of_a_large_archive():

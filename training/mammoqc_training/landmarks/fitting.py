@@ -10,9 +10,9 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from mammoqc.progress import tracked
 from mammoqc_training.hardware import training_device
 from mammoqc_training.landmarks.examples import Example
-from mammoqc_training.landmarks.mobilenet import WEIGHTS
 from mammoqc_training.landmarks.network import LandmarkNetwork
 from mammoqc_training.landmarks.targets import loss_of, varied_target
+from mammoqc_training.networks.mobilenet import WEIGHTS
 
 BATCH = 8
 RATES = 8e-4, 3e-3  # of the pretrained encoder, and of the rest

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from mammoqc.measurements.landmark_network import MAPS, SHAPE, SIGNS
-from mammoqc_training.landmarks.mobilenet import WIDTHS, MobileNet
+from mammoqc_training.networks.mobilenet import WIDTHS, MobileNet
 
 DECODER_WIDTHS = (24, 48, 64, 96)  # at strides 4, 8, 16 and 32
 

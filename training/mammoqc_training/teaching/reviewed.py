@@ -1,6 +1,6 @@
 """Reviewed images as examples: confirmed outliers of a fault, dismissed flags of none.
 
-A verdict says what is wrong with an image, but not where. The rough detectors say where.
+A verdict says what is wrong with an image, but not where. The general networks say where.
 """
 
 from collections import defaultdict
@@ -11,36 +11,29 @@ import numpy as np
 
 from mammoqc.arrays import Floats, Gray, Mask
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
-from mammoqc.detectors.frame import Exposure
 from mammoqc.detectors.logits import log_odds, softmax
-from mammoqc.detectors.patches import TOP_PATCHES
+from mammoqc.detectors.patch_findings import TOP_PATCHES
 from mammoqc_training.cache import Entry
-from mammoqc_training.settings import TeachingSettings
 from mammoqc_training.split import at_most
 from mammoqc_training.teaching.examples import Example
-from mammoqc_training.teaching.suspects import Rough
 from mammoqc_training.verdicts import Verdicts
 
 Lessons = dict[str, list[Entry]]  # confirmed outliers, by category
 
-# "other" has no look in common, and the classifier's one class for it is the wire.
+# "other" has no look in common, so it teaches nothing.
 PATCH_CATEGORIES = {artefact.category for artefact in ARTEFACTS.values()} - {"other"}
-FRAME_CATEGORIES = {Exposure.category}
 MOST_OF_A_CATEGORY = 200
 # A few reviewed images would be lost among thousands of simulations, so they come round again.
 MOST_REPEATS = 6
 MOST_WEIGHT = 0.1  # what repeats may bring them to, as a share of the other examples
-GUESSED_PATCHES = 6  # of a fault that the rough classifier does not see
+GUESSED_PATCHES = 6  # of a fault that the general classifier does not see
 CLEAR = 0.1  # a patch of an outlier is ordinary only if a fault there is less likely than this
 
 
-def choose_lessons(
-    entries: Iterable[Entry], verdicts: Verdicts, settings: TeachingSettings
-) -> Lessons:
-    teachable = PATCH_CATEGORIES | (FRAME_CATEGORIES if settings.whole_frames else set())
+def choose_lessons(entries: Iterable[Entry], verdicts: Verdicts) -> Lessons:
     confirmed = defaultdict(list)
     for entry in entries:
-        if (category := verdicts.outliers.get(entry.digest)) in teachable:
+        if (category := verdicts.outliers.get(entry.digest)) in PATCH_CATEGORIES:
             confirmed[str(category)].append(entry)
     return {name: at_most(confirmed[name], MOST_OF_A_CATEGORY) for name in sorted(confirmed)}
 
@@ -57,10 +50,10 @@ def repeated(reviewed: list[Example], others: int) -> list[Example]:
     return reviewed * int(np.clip(MOST_WEIGHT * others / max(len(reviewed), 1), 1, MOST_REPEATS))
 
 
-def marked(example: Example, category: str, rough: Rough) -> Example:
+def marked(example: Example, category: str) -> Example:
     """The example of a confirmed outlier, with a label for each patch."""
-    patches, occupied = example.load("patches"), example.load("labels") == ORDINARY
-    labels = mark_patches(category, rough.logits(example), rough.bank.distances(patches), occupied)
+    occupied = example.load("labels") == ORDINARY
+    labels = mark_patches(category, example.load("logits"), example.load("distances"), occupied)
     return replace(example, marks=labels.tobytes())
 
 

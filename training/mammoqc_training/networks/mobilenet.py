@@ -46,10 +46,10 @@ class MobileNet(nn.Module):
         published = load_file(path)
         self.load_state_dict({name: published[name] for name in self.state_dict()})
 
-    def freeze_first_blocks(self) -> None:
+    def freeze_first_blocks(self) -> list[nn.Module]:
         """They find plain edges, and at their resolution they are most of the cost of a step."""
-        for module in (self.conv_stem, self.bn1, *self.blocks[:2]):
-            module.requires_grad_(False)
+        first = self.conv_stem, self.bn1, *self.blocks[:2]
+        return [module.requires_grad_(False) for module in first]
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         maps = [nn.functional.hardswish(self.bn1(self.conv_stem(pictures)))]

@@ -1,19 +1,18 @@
 """Teaching the exposure classifier."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mammoqc.detectors.frame import Exposure, FrameSettings
 from mammoqc.simulation import FAULTS
 from mammoqc_export.network import export_network
-from mammoqc_training.teaching.examples import Example
+from mammoqc_training.hardware import training_device
+from mammoqc_training.starter.examples import Examples
 
 HIDDEN = 32
-STEPS = 400
+STEPS = 800
 JITTER = 0.1  # of each feature's spread: it smooths the boundary between faulty and ordinary
 
 
@@ -36,33 +35,25 @@ class FrameClassifier(nn.Module):
         )
 
 
-def fit_exposure(
-    examples: Sequence[Example],
-    confirmed: Sequence[Example],
-    seed: int,
-    folder: Path,
-) -> FrameSettings:
-    """Other sorts of fault count as ordinary here, but not paddles, which change the grey levels.
-
-    `confirmed` are real outliers of this category. Any of its faults is right for them.
-    """
+def fit_exposure(examples: Examples, seed: int, folder: Path) -> FrameSettings:
+    """Other faults count as ordinary here, but not paddles, which change the grey levels."""
     faults = [name for name, fault in FAULTS.items() if fault.category == Exposure.category]
-    usable = [e for e in examples if all(FAULTS[name].category != "paddle" for name in e.faults)]
-    features = torch.from_numpy(np.stack([e.load(Exposure.name) for e in [*usable, *confirmed]]))
-    labels = torch.tensor(
-        [next((1 + faults.index(name) for name in e.faults if name in faults), 0) for e in usable]
-    )
+    usable = [all(FAULTS[n].category != "paddle" for n in drawn) for drawn in examples.faults]
+    classes = [
+        next((1 + faults.index(n) for n in drawn if n in faults), 0) for drawn in examples.faults
+    ]
+    features, labels = torch.from_numpy(examples.exposure[usable]), torch.tensor(classes)[usable]
 
     torch.manual_seed(seed)
-    classifier = FrameClassifier(features, 1 + len(faults))
+    device = training_device()
+    classifier = FrameClassifier(features, 1 + len(faults)).to(device)
+    sample, features, labels = features[::50].numpy(), features.to(device), labels.to(device)
     optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, STEPS)
     for _ in range(STEPS):
         optimiser.zero_grad()
-        known, real = classifier(features)[0].log_softmax(1).split([len(usable), len(confirmed)])
-        loss = nn.functional.nll_loss(known, labels, reduction="sum")
-        ((loss - real[:, 1:].logsumexp(1).sum()) / len(features)).backward()
+        nn.functional.cross_entropy(classifier(features)[0], labels).backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         schedule.step()
-    export_network(classifier, features[::50].numpy(), ["logits"], folder / f"{Exposure.name}.onnx")
+    export_network(classifier, sample, ["logits"], folder / f"{Exposure.name}.onnx")
     return FrameSettings(faults=faults)

@@ -1,0 +1,1 @@
+"""Fitting the packaged starter model, whose general networks every bundle gets."""
