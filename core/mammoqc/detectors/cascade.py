@@ -35,7 +35,7 @@ from mammoqc.result import Category
 
 SITE_HEAD_FILE = "site_artefacts.onnx"
 SITE_BANK_FILE = "site_novelty.onnx"
-NOVELTY_CONFIDENCE = 0.05  # such a hint names nothing, so nearly any other should come before it
+NOVELTY_CONFIDENCE = 0.02  # such a hint names nothing, so nearly any other should come before it
 LOOK_FEATURES = 24  # of the small network's, which are in the order of their variance
 
 

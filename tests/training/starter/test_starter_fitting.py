@@ -7,15 +7,18 @@ import pytest
 import torch
 
 from mammoqc.artefacts import ARTEFACTS, ORDINARY, UNSURE
+from mammoqc.calibration.fitting import Sample
 from mammoqc.imaging.scene import Scene
 from mammoqc.inference import backbone
 from mammoqc.inference.runtime import Runtime
 from mammoqc_export.backbone import export_backbone
+from mammoqc_training.settings import TrainSettings
 from mammoqc_training.starter.backbone import Backbone
 from mammoqc_training.starter.confidence import SURPRISE, Outcome, fit_confidence
 from mammoqc_training.starter.levelling import excess_levels
 from mammoqc_training.starter.open_images import INDEXES, list_files
 from mammoqc_training.starter.real_faults import FaultMark, label_image, read_fault_marks
+from mammoqc_training.starter.threshold import cautious_calibration
 from testkit.cases import case_of
 from testkit.images import phantom
 
@@ -73,3 +76,13 @@ def test_confidence_is_the_share_of_hints_that_are_right():
 def test_only_classes_that_ordinary_images_resemble_are_lowered():
     odds = np.random.default_rng(0).normal([-9, -6, -6, -6, -4], 1, (4000, 5))
     assert excess_levels(odds) == pytest.approx([0, 0, 0, 0, 2], abs=0.15)
+
+
+def test_the_threshold_flags_half_as_many_images_of_a_known_source_as_it_states():
+    values = np.random.default_rng(0).gumbel(-8, 1, (10_000, 3))
+    raws = [dict(zip(("artefacts", "novelty", "exposure"), row, strict=True)) for row in values]
+    samples = [Sample(one, None, str(i)) for i, one in enumerate(raws)]
+    fitted = cautious_calibration(samples, TrainSettings())
+    flagged = [fitted.combine(fitted.scores(one, None)) >= fitted.threshold for one in raws]
+    assert fitted.flag_share == 0.02
+    assert np.mean(flagged) == pytest.approx(0.01, abs=0.003)

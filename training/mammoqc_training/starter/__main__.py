@@ -6,29 +6,26 @@ SOURCE holds cdd-cesm/index.csv and cbis-ddsm/images.csv, with the columns image
 and beside each a folder images/ of NAME.jpg. It needs 16 GB of memory, and a GPU or some hours.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
-import numpy as np
 import torch
 import typer
 
 from mammoqc.artefacts import ARTEFACTS
 from mammoqc.bundle import MODEL_CARD, Bundle, Manifest, staging
-from mammoqc.calibration.fitting import fit_calibration
 from mammoqc.cpus import usable_cpus
 from mammoqc.detectors.cascade import CascadeSettings, Estimate, raw_values
 from mammoqc.detectors.frame import Exposure
-from mammoqc.imaging.preprocessing import Case, prepare
+from mammoqc.imaging.preprocessing import Case
 from mammoqc.inference.backbone import WEIGHTS_FILE
 from mammoqc.inference.batching import map_ahead
 from mammoqc.inference.patch_networks import PatchNetworks
 from mammoqc.inference.runtime import Runtime
 from mammoqc.model_card import model_card
-from mammoqc.simulation import simulate
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.cvae_training import train_cvae
 from mammoqc_training.measuring import calibration_panel, measure, report
@@ -41,11 +38,11 @@ from mammoqc_training.starter.exposure import fit_exposure
 from mammoqc_training.starter.levelling import level_classes
 from mammoqc_training.starter.networks import Networks, Schedule, fit_networks
 from mammoqc_training.starter.open_images import OpenImage, Part, read_open_images
+from mammoqc_training.starter.threshold import calibration_cases, cautious_calibration
 from mammoqc_training.teaching.doubts import fit_doubts
 from mammoqc_training.train import fit_paper_detectors
 
 CVAE_EPOCHS = 25
-LOOKS = 3  # the threshold is set on each image as it is, and in this many other looks
 HELD_OUT_SHARE = 0.15  # as many examples of held-out patients, to fit the confidence
 NOTICE = "Scored by the starter model. Its threshold is not fitted to your own images."
 CREDITS = [
@@ -84,7 +81,7 @@ def write_bundle(
         cache = Cache(Path(scratch))
         split = Split(*(_stored(ordinary(images, part), cache) for part in _CVAE_PARTS))
         cvae = train_cvae(split, cache, settings)
-        cases = list(_in_many_looks(ordinary(images, "calibration")))
+        cases = list(calibration_cases(ordinary(images, "calibration")))
         exposure = fit_exposure(examples, settings.seed, folder)
         detectors = fit_paper_detectors(cvae.network, split, cache, settings, folder) | {
             "cascade": _cascade_settings([case for case, _ in cases], held_out, folder),
@@ -96,7 +93,7 @@ def write_bundle(
         provenance["settings"]["teaching"] = asdict(schedule)
         manifest = Manifest(
             detectors=detectors,
-            calibration=fit_calibration(samples, settings.fusion, settings.flag_share),
+            calibration=cautious_calibration(samples, settings),
             notices=[NOTICE],
             lacks=["placement"],
             provenance=provenance | {"credits": CREDITS},
@@ -117,17 +114,6 @@ def ordinary(images: Sequence[OpenImage], part: Part) -> list[OpenImage]:
 def _stored(images: Sequence[OpenImage], cache: Cache) -> list[Entry]:
     by_file = {image.file.path: image.case for image in images}
     return [cache.store(path, case) for path, case in by_file.items()]
-
-
-def _in_many_looks(images: Sequence[OpenImage]) -> Iterator[tuple[Case, str]]:
-    def looks(numbered: tuple[int, OpenImage]) -> list[tuple[Case, str]]:
-        number, image = numbered
-        random, patient = np.random.default_rng(number), str(image.file.patient)
-        others = [prepare(simulate(image.case, [], random).mammogram) for _ in range(LOOKS)]
-        return [(case, patient) for case in (image.case, *others)]
-
-    for pairs in map_ahead(looks, enumerate(images), usable_cpus()):
-        yield from pairs
 
 
 def _cascade_settings(cases: Sequence[Case], held_out: Examples, folder: Path) -> dict[str, Any]:
