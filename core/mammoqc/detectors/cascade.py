@@ -43,6 +43,7 @@ class SiteSettings(BaseModel, frozen=True):
     """What training on an archive adds to the general networks."""
 
     looks: KnownLooks
+    devices: list[str]  # whose images it was learned from
     offsets: dict[str, float]  # bring the small network's raw values level with the backbone's
 
 
@@ -102,7 +103,8 @@ class Cascade:
                 *((estimates[i].scene, estimates[i].values) for i in doubted), strict=True
             )
             for i, refined in zip(doubted, self._networks.refine(scenes, first), strict=True):
-                values[i] = _mixed(values[i], self._with_site(refined, familiar[i]), shares[i])
+                corrected = self._with_site(refined, cases[i], familiar[i])
+                values[i] = _mixed(values[i], corrected, shares[i])
 
         return [
             self._findings(estimate, values[i], by_backbone=shares[i] > 0)
@@ -125,10 +127,12 @@ class Cascade:
         logits[:, ORDINARY] -= site.offsets["artefacts"]
         return replace(values, logits=logits, distances=values.distances + site.offsets["novelty"])
 
-    def _with_site(self, general: PatchValues, familiar: float) -> PatchValues:
-        """The archive's corrections count only for images that look like the archive's."""
-        if not self._settings.site:
+    def _with_site(self, general: PatchValues, case: Case, familiar: float) -> PatchValues:
+        """The archive's corrections count for its own devices, and for images of its looks."""
+        if not (site := self._settings.site):
             return general
+        if case.mammogram.header.device in site.devices:
+            familiar = 1  # a large fault changes an image's looks too
         patches = general.features[None]
         (corrections,), (distances, _) = self._site_head(patches), self._site_bank(patches)
         logits = general.logits + familiar * corrections[0]

@@ -103,7 +103,8 @@ def test_a_dismissed_flag_is_ordinary_and_a_confirmed_one_is_not(run):
 
 
 def test_a_hint_is_learned_from_confirmed_outliers(run):
-    (found,) = run["model"].assess_cases([case_of(with_grid(50), view="CC")])
+    device = run["confirmed"][0].header.device
+    (found,) = run["model"].assess_cases([case_of(with_grid(50), view="CC", device=device)])
     hint = found.result.hints[0]
     assert hint.category == "loop_recorder"
     x, y, width, height = hint.box
@@ -159,7 +160,7 @@ def test_another_source_passes_and_is_mentioned_once(run, films, capsys, device,
     assert capsys.readouterr().err.count(warning) == 1
 
 
-@pytest.mark.parametrize("fault", ["detector_bands", "pacemaker"])
+@pytest.mark.parametrize("fault", ["detector_bands", "silicone_implant"])
 def test_a_fault_on_another_source_is_still_flagged(run, films, fault):
     made = simulate(prepare(films[0]), [fault], np.random.default_rng(1), restyle=False)
     (found,) = run["model"].assess([made.mammogram])

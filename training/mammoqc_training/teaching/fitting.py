@@ -133,10 +133,11 @@ def _fit_cascade(
 
     estimated, looks = zip(*map_ahead(estimate, held_out, usable_cpus()), strict=True)
     known = fit_known_looks(np.stack([e.load("looks") for e in ordinary]), np.stack(looks), seed)
+    devices = sorted({device for e in ordinary if (device := e.source.header.device)})
     doubts = fit_doubts(estimated)
 
     def with_offsets(offsets: dict[str, float]) -> CascadeSettings:
-        site = SiteSettings(looks=known, offsets=offsets)
+        site = SiteSettings(looks=known, devices=devices, offsets=offsets)
         return general.model_copy(update={"doubts": doubts, "site": site})
 
     full = Cascade(with_offsets(dict.fromkeys(doubts, 0)).model_dump(), folder, runtime)
