@@ -127,6 +127,14 @@ def test_a_picture_of_another_view_mends_nothing():
     assert advice([*others(), shot("LMLO", CUT), shot("LMLO", checks=wrong)])[0] != "accept"
 
 
+def test_an_unlikely_fault_asks_for_a_look_and_an_unmet_check_for_a_repeat():
+    hint = Hint(category="improper_radiography", confidence=0.2, evidence="A fold.")
+    unlikely = {"flagged": True, "hints": [hint]}
+    assert advice([*others(), shot("LMLO", **unlikely)]) == ("look", ["LMLO"])
+    checks = {"sharpness": Check(attribute="sharpness", met=False, evidence=hint.evidence)}
+    assert advice([*others(), shot("LMLO", checks=checks, **unlikely)]) == ("repeat", ["LMLO"])
+
+
 def test_blur_behind_a_device_is_still_a_fault():
     blurred = Check(attribute="sharpness", met=False, evidence="improper_radiography.")
     first = shot("LMLO", "pacemaker", "improper_radiography", checks={"sharpness": blurred})

@@ -4,6 +4,7 @@ from mammoqc.advice.base import RepeatReason
 from mammoqc.result import Category, Hint, Result
 
 _SURE = 0.8
+_LIKELY = 0.5
 # The hints that a device brings with it: its edges and leads look like artefacts, and an implant
 # also upsets the measures of the whole frame.
 _SIDE_EFFECTS: dict[Category, set[Category]] = {
@@ -19,7 +20,7 @@ _REASONS: dict[Category, RepeatReason] = {
 
 def main_hints(result: Result) -> list[Hint]:
     """The best hint, those of unmet checks, and sure ones that are no side effect of a device."""
-    unmet = {check.evidence for check in result.checks.values() if check.met is False}
+    unmet = _unmet_evidence(result)
     explained: set[Category] = set()
     hints = []
     for rank, hint in enumerate(result.hints if result.flagged else []):
@@ -31,7 +32,10 @@ def main_hints(result: Result) -> list[Hint]:
 
 
 def faults(result: Result) -> list[Hint]:
-    return [hint for hint in main_hints(result) if hint.kind == "fault"]
+    """A repeat costs dose, so a detector's hint asks for one only if it is likelier than not."""
+    unmet = _unmet_evidence(result)
+    named = [hint for hint in main_hints(result) if hint.kind == "fault"]
+    return [hint for hint in named if hint.confidence >= _LIKELY or hint.evidence in unmet]
 
 
 def reasons_to_look(result: Result) -> list[str]:
@@ -49,3 +53,7 @@ def repeat_reason(result: Result) -> RepeatReason | None:
     if sharpness and sharpness.evidence == found[0].evidence:
         return "motion"
     return _REASONS.get(found[0].category, "artefact")
+
+
+def _unmet_evidence(result: Result) -> set[str]:
+    return {check.evidence for check in result.checks.values() if check.met is False}
