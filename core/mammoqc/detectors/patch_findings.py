@@ -50,7 +50,7 @@ def artefact_finding(
         width, height = (side * case.mammogram.spacing_mm for side in box[2:])
         category, looks_like = ARTEFACTS[name]
         evidence = f"A region of about {width:.0f} by {height:.0f} mm looks like {looks_like}."
-        sure = round(min(confidence(name) if confidence else worst(own), 0.99), 2)
+        sure = round(float(np.clip(confidence(name) if confidence else worst(own), 0.01, 0.99)), 2)
         hints.append(Hint(category=category, confidence=sure, evidence=evidence, box=box))
     heat = _on_frame(case, scene, chances[:, 1:].sum(1))
     return Measurement(worst(log_odds(logits)[occupied]), hints, heat)

@@ -152,10 +152,8 @@ class Canvas:
         """Draw each row toward the chest wall by a factor of its own."""
         left = self.box[0]
         rows, columns = np.indices(self.image.shape)
-        y, x = (
-            rows.astype(np.float32),
-            (left + (columns - left) * factors[:, None]).astype(np.float32),
-        )
+        y = np.asarray(rows, np.float32)
+        x = np.asarray(left + (columns - left) * factors[:, None], np.float32)
         self.image = cv2.remap(self.image.astype(np.float32), x, y, cv2.INTER_LINEAR)
         self.labels = cv2.remap(self.labels, x, y, cv2.INTER_NEAREST)
         self.breast = cv2.remap(self.breast.astype(np.uint8), x, y, cv2.INTER_NEAREST) > 0

@@ -31,7 +31,7 @@ def fit_small_network(described: Described, answers: Answers, epochs: int) -> Sm
     order = torch.cat([torch.randperm(len(described.labels)) for _ in range(epochs)])
     batches = torch.split(order, BATCH)
     own = [value for name, value in small.named_parameters() if not name.startswith("encoder.")]
-    groups = [{"params": own}, {"params": small.encoder.parameters()}]
+    groups = [{"params": own}, {"params": list(small.encoder.parameters())}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     peaks = [RATE, ENCODER_RATE]
     rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, peaks, len(batches), pct_start=0.07)

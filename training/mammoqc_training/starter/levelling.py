@@ -21,8 +21,9 @@ SHARE = 0.95  # of ordinary images, which lie below a class's level
 def level_classes(networks: Networks, held_out: Examples) -> None:
     """Changes the biases of both classifiers."""
     lowering = torch.from_numpy(excess_levels(_class_odds(networks, held_out)))
-    for layer in (networks.small.outputs, *(member.logits for member in networks.head.members)):
-        layer.bias[1 : 1 + len(lowering)] -= lowering
+    biases = [value for name, value in networks.head.named_parameters() if "logits.bias" in name]
+    for bias in (networks.small.outputs.bias, *biases):
+        bias[1 : 1 + len(lowering)] -= lowering
 
 
 def excess_levels(odds: Floats) -> Floats:
