@@ -60,7 +60,7 @@ def test_upload_filter_open_judge_and_export(service, page, blank, tmp_path):
     shows(page, passed)
     page.keyboard.press("c")  # there is no flag to confirm
     expect(page.locator("#toast")).to_contain_text("This image passed")
-    page.keyboard.press("d")
+    page.get_by_role("button", name="Ordinary").click()
     expect(page.get_by_text("No image matches")).to_be_visible()
 
     with page.expect_download() as download:

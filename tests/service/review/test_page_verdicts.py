@@ -121,9 +121,12 @@ def test_a_note_that_follows_a_verdict_is_kept_and_typing_never_judges(service, 
     shows(page, second)
 
     with stopped_clock(page):
-        for word in ("dose", "zoom", "check dose", "1st", ["d", "Backspace"]):
+        for word in ("dose", "zoom", "check dose", "1st", "LCC", "HD", ["d", "Backspace"]):
             type_at(page, word, 150)
             page.clock.run_for(1000)
+        type_at(page, "unclear", 150)
+        page.clock.run_for(1000)
+        page.get_by_role("button", name="Cancel").click()
         says(page, "That looked like typing")
         assert review(service, second)["history"] == []
 
@@ -136,6 +139,13 @@ def test_a_note_that_follows_a_verdict_is_kept_and_typing_never_judges(service, 
         (found["label"], [note["text"] for note in found["notes"]])
         for found in (review(service, flag) for flag in flags)
     ] == [("outlier", ["check dose"]), ("uncertain", ["cut off"]), (None, [])]
+
+    with stopped_clock(page):
+        type_at(page, "un", 150)  # no letter follows, so this is no word
+        page.clock.run_for(300)
+        says(page, "Unsure")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    assert verdict(service, third) == ("uncertain", None)
 
 
 def test_keys_that_run_on_do_not_judge_an_image_that_nobody_has_seen(service, page, flags):

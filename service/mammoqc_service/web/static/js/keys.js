@@ -6,6 +6,7 @@ import { warnOfLoss } from "./session.js";
 const NEXT_LETTER_MS = 300; // a key that another follows this soon was the start of a word
 const END_OF_TYPING_MS = 800;
 const NOTE = "n"; // works in the midst of typing, and right after a verdict's key
+const WORD_STARTS = ["an", "un"]; // a verdict and a note, unless a letter follows, as in "unclear"
 const TEXT_FIELDS =
   "textarea, input:not([type=radio], [type=range], [type=checkbox], [type=date], [type=file])";
 const MODIFIERS = ["Shift", "Control", "Alt", "AltGraph", "Meta", "CapsLock"];
@@ -18,6 +19,9 @@ const active = new Set();
 let held = null;
 let lastKey = "";
 let typingUntil = 0;
+let wordUntil = 0; // a word can also begin with a key that acts at once, as "LCC" does
+
+const refuse = () => toast("error", "That looked like typing, so it did nothing. N starts a note.");
 
 /** @type {(commands: Commands, signal?: AbortSignal) => void} */
 export function onKeys(commands, signal) {
@@ -27,12 +31,13 @@ export function onKeys(commands, signal) {
 }
 
 /**
- * For a key that changes a verdict: wait to see that it was not the first letter of a word.
+ * For a key that changes a verdict: wait to see that it was not a letter of a word.
  * @param {() => void} action
  */
 export function unlessTyping(action) {
   if (document.activeElement?.matches("select")) return; // its letters choose an option
-  held = { action, timer: setTimeout(() => release()?.(), NEXT_LETTER_MS) };
+  if (performance.now() < wordUntil) refuse();
+  else held = { action, timer: setTimeout(() => release()?.(), NEXT_LETTER_MS) };
 }
 
 function release() {
@@ -47,7 +52,7 @@ function onKeydown(event) {
   // A held key would judge images that nobody has seen. Autofill sends events without a key.
   if (event.repeat || !event.key || MODIFIERS.includes(event.key)) return;
   const key = event.key.toLowerCase();
-  const again = key === lastKey;
+  const [again, startsWord] = [key === lastKey, WORD_STARTS.includes(lastKey + key)];
   lastKey = key;
   if (held && again) return;
   const shortcut = event.ctrlKey || event.metaKey || event.altKey;
@@ -57,17 +62,17 @@ function onKeydown(event) {
 
   if (letter && (command ? typing && key !== NOTE : typing || key !== " ")) {
     if (!(again && typing)) typingUntil = performance.now() + END_OF_TYPING_MS;
-    if (release() || (command && !document.activeElement?.matches("select"))) {
-      toast("error", "That looked like typing, so it did nothing. N starts a note.");
-    }
+    if (release() || (command && !document.activeElement?.matches("select"))) refuse();
     return;
   }
-  if (key === "enter" || key === "escape") typingUntil = 0;
-  release()?.();
-  if (command) {
-    event.preventDefault();
-    command();
-  }
+  if (key === "enter" || key === "escape") typingUntil = wordUntil = 0;
+  const verdict = release();
+  if (verdict && startsWord) unlessTyping(verdict);
+  else verdict?.();
+  if (!command) return;
+  event.preventDefault();
+  command();
+  if (letter && !held) wordUntil = performance.now() + NEXT_LETTER_MS;
 }
 
 /** @param {KeyboardEvent} event */
