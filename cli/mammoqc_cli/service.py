@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
 from mammoqc.errors import MammoqcError
 
@@ -80,9 +80,21 @@ def worker(
     _run("worker", locals())
 
 
+def _token_name(name: str) -> str:
+    from mammoqc_service.settings.tokens import check_name
+
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise BadParameter(str(error)) from None
+    return name
+
+
 @commands.command()
 def token(
-    name: Annotated[str, Argument(help="Who will use it. The audit log shows this name.")],
+    name: Annotated[
+        str, Argument(help="Who will use it. The audit log shows this name.", callback=_token_name)
+    ],
     scope: Annotated[
         list[str],
         Option(

@@ -57,13 +57,17 @@ def identify(secret: str, tokens: Iterable[Token]) -> Token | None:
     return next((token for token in tokens if hmac.compare_digest(token.digest, digest)), None)
 
 
-def issue(name: str, scopes: Iterable[str]) -> tuple[str, str]:
-    """A new secret, and the entry for the settings, which holds only its hash."""
+def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise ValueError(
             "a name has 1 to 64 letters (a to z), digits and the signs . _ @ -, and no space. "
             "An example is ann.lee"
         )
+
+
+def issue(name: str, scopes: Iterable[str]) -> tuple[str, str]:
+    """A new secret, and the entry for the settings, which holds only its hash."""
+    check_name(name)
     secret = f"mqc_{secrets.token_urlsafe(32)}"
     entry = f"{name}:{'+'.join(scopes)}:sha256={_digest(secret)}"
     Token.parse(entry)

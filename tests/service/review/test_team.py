@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
+from typer.testing import CliRunner
 
+from mammoqc_cli.main import app
 from mammoqc_service.review import claims, verdicts
 from mammoqc_service.review.claims import Holder
 from mammoqc_service.review.tables import claims as claim_rows
@@ -117,6 +119,8 @@ def test_a_token_is_revoked_in_every_api_without_a_restart(cluster):
     assert accepted() == {"boss"}
 
 
-def test_a_bad_token_name_is_explained():
-    with pytest.raises(ValueError, match=r"no space\. An example is ann\.lee"):
-        tokens.issue("Ann Lee", ["review"])
+@pytest.mark.parametrize("scope", [[], ["--scope", "review"]])
+def test_a_bad_token_name_is_explained(scope):
+    answer = CliRunner().invoke(app, ["token", "Ann Lee", *scope])
+    assert answer.exit_code == 2
+    assert "no space. An example is ann.lee" in " ".join(answer.output.replace("│", " ").split())
