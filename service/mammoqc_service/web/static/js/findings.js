@@ -39,8 +39,8 @@ export function findings(detail, pool) {
     result.status === "scored" && outcome(result, pool),
     history(review.history),
     notes(review.notes),
-    checks(result),
     facts(detail),
+    checks(result),
     result.status === "scored" && detectors(result),
     result.warnings.length > 0 &&
       el(

@@ -18,7 +18,7 @@ export function glares(img) {
   return reds.reduce((sum, grey) => sum + grey) / reds.length > 255 * GLARE;
 }
 
-/** @type {(img: HTMLImageElement, dimmed: boolean) => HTMLElement[]} */
+/** @type {(img: HTMLImageElement, dimmed: boolean) => HTMLElement} */
 export function greySliders(img, dimmed) {
   const apply = () => {
     img.style.filter = `brightness(${3 ** +brightness.value}) contrast(${4 ** +contrast.value})`;
@@ -31,5 +31,5 @@ export function greySliders(img, dimmed) {
   };
   const [brightness, contrast] = [slider(-1, dimmed ? DIMMED : 0), slider(0, 0)];
   apply();
-  return [el("label", "Brightness", brightness), el("label", "Contrast", contrast)];
+  return el(".line", el("label", "Brightness", brightness), el("label", "Contrast", contrast));
 }
