@@ -66,6 +66,8 @@ def check_the_simulated_clinic(line):
     with httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE) as http:
         figures = http.get("v1/quality?by=operator").json()
         report = http.get("v1/quality/report.html?since=2000-01-01&until=2999-01-01").text
+        room = http.get("v1/room", params={"device": "Simulated room 1"}).json()
+    assert room["study"]["advice"]["action"] == "repeat"
     assert (len(figures["groups"]), figures["uncounted"]) == (5, 0)
     assert figures["total"]["rates"]["repeated"]["count"] > 0
     assert all(text in report for text in ("SIMULATED", "Corrective action", "signed off"))

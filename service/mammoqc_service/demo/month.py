@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 
 from mammoqc.acquisition import Acquisition
@@ -47,7 +47,7 @@ class Exposure:
 
 
 def visits(now: datetime, chance: random.Random) -> Iterator[tuple[Radiographer, list[Exposure]]]:
-    """In the order of time. The last has just ended, so that the room page shows it."""
+    """In the order of time. The last is in the room now, and needs a repeat."""
     for days_ago in range(DAYS, 0, -1):
         opening = datetime.combine(now - timedelta(days_ago), time(8), now.tzinfo)
         working = [one for one in STAFF for _ in range(int(one.studies_a_day + chance.random()))]
@@ -57,7 +57,8 @@ def visits(now: datetime, chance: random.Random) -> Iterator[tuple[Radiographer,
                 one.shallow / 4 if one is COACHED and days_ago < COACHED_DAYS_AGO else one.shallow
             )
             yield one, list(_exposures(one, opening + slot * _STUDY_TIME, shallow, chance))
-    yield STAFF[0], list(_exposures(STAFF[0], now - timedelta(minutes=5), 0.3, chance))
+    *earlier, last = _exposures(STAFF[0], now - timedelta(minutes=5), 0.3, chance)
+    yield STAFF[0], [*earlier, replace(last, kind="cut_off", no_repeat_reason=None)]
 
 
 def _exposures(
