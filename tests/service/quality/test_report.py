@@ -16,9 +16,7 @@ from pydicom import uid
 from scipy.stats import binomtest
 
 from mammoqc_service.quality.tables import entries, sums
-from mammoqc_service.store import images as stored_images
 from mammoqc_service.store.jobs import Priority
-from mammoqc_service.studies import decisions
 from testkit.programme import CHECKS, VIEWS, default_grade, graded
 
 NAMES = {"Ann Lee": "Ann Lee", "LEE A": "Ann Lee", "Zoë <b>": "Zoë <b>", None: "unknown"}
@@ -31,6 +29,7 @@ PERIODS = [
 GRADES = ("perfect", "good", "moderate", "inadequate")
 REPEAT_REASONS = ("positioning", "motion", "compression", "exposure", "artefact", "equipment")
 NO_REPEAT_REASONS = ("not_tolerated", "anatomical", "declined", "judged_adequate", "other")
+RARER_CHANGES = ["header", "rescore", "erase", "withdraw"]
 KPA = {"under_5": 0, "5_to_7": 5, "7_to_10": 7, "10_to_15": 10, "15_to_20": 15, "20_or_more": 20}
 MM = {"under_30": 0, **{f"{n}_to_{n + 10}": n for n in range(30, 80, 10)}, "80_or_more": 80}
 
@@ -83,6 +82,7 @@ class Study:
     images: list = field(default_factory=list)
     checks: dict = field(default_factory=dict)
     assessment: tuple | None = None
+    not_taken: dict = field(default_factory=dict)  # the reasons, by view
 
     def __getattr__(self, name):  # its day, operator, site and device are its first image's
         return None if name == "view" else getattr(self.images[0], name)
@@ -91,6 +91,11 @@ class Study:
         return [
             i for i in self.images if i.side_and_view == image.side_and_view and i.at > image.at
         ]
+
+    @property
+    def missing(self):
+        views = {image.side_and_view for image in self.images}
+        return [v for v in VIEWS if v not in views and any(other[0] == v[0] for other in views)]
 
     @property
     def answers(self):
@@ -129,11 +134,29 @@ def take_study(programme, chance):
     return study
 
 
+def tap(boss, study):
+    """Answer every question that the room page asks about the study."""
+
+    def put(path, **body):
+        boss.put(f"studies/{study.uid}/{path}", json=body).raise_for_status()
+
+    for image in study.images:
+        if study.later(image):
+            image.reason = "equipment"
+            put(f"repeats/{image.uid}", reason=image.reason)
+        elif image.faulty:
+            image.no_repeat, id = "anatomical", boss.get(f"images/{image.uid}").json()["id"]
+            put("not-repeated", view=image.side_and_view, image=id, reason=image.no_repeat)
+    for view in study.missing:
+        study.not_taken[view] = "declined"
+        put("not-repeated", view=view, image=None, reason="declined")
+
+
 def change(programme, boss, chance, study):
     """One thing that can happen to a study later."""
     image = chance.choice(study.images)
     here = f"images/{image.uid}"
-    act = chance.choice(["judge", "assess"] * 4 + ["header", "rescore", "erase", "tap", "withdraw"])
+    act = chance.choice(["judge", "assess"] * 4 + ["tap"] * 2 + RARER_CHANGES)
     if act == "judge":
         image = chance.choice([one for one in study.images if one.flagged] or [image])
         image.label = chance.choice(["outlier", "inlier", "uncertain"])
@@ -159,12 +182,7 @@ def change(programme, boss, chance, study):
         boss.delete(here).raise_for_status()
         study.images.remove(image)
     elif act == "tap":
-        image = chance.choice([one for one in study.images if one.cut] or [image])
-        with programme.database.write() as tx:
-            row = stored_images.row(tx, stored_images.named(tx, image.uid).popitem()[0])
-            image.reason, image.no_repeat = "equipment", "anatomical"
-            decisions.set_repeat_reason(tx, row, image.reason)
-            decisions.set_no_repeat_reason(tx, row, image.no_repeat)
+        tap(boss, study)
     else:
         if act == "header":
             image.ds.InstitutionName, image.spelling = "West", chance.choice(list(NAMES))
@@ -248,10 +266,12 @@ def count_plainly(studies, fits):
         if fits(study):
             checks_of(study)
             views = [image.side_and_view for image in study.images]
-            rates["incomplete"].append(len(set(views)) < 4)
+            rates["incomplete"].append(bool(study.missing))
             rates["with_repeat"].append(len(set(views)) < len(views))
-            left = [i for i in study.images if i.faulty and i.no_repeat and not study.later(i)]
-            one_of("not_repeated", NO_REPEAT_REASONS, left and "anatomical")
+            given = [i.no_repeat for i in study.images if i.faulty and not study.later(i)]
+            given += map(study.not_taken.get, study.missing)
+            for reason in NO_REPEAT_REASONS:
+                rates[f"not_repeated:{reason}"].append(reason in given)
             rates["sampled"].append(study.images[0].drawn)
             if study.images[0].drawn:
                 rates["reviewed"].append(all(image.assessment for image in study.images))
@@ -298,7 +318,8 @@ def test_every_figure_equals_a_plain_count_after_verdicts_corrections_and_erasur
         occurred |= {key for key, marks in plain["total", ""][0].items() if any(marks)}
     assert occurred >= {
         *("grade:none", "repeated:equipment", "repeated:positioning", "repeated:unstated"),
-        *("incomplete", "not_repeated:anatomical", "reviewed", "flagged:inlier"),
+        *("incomplete", "not_repeated:anatomical", "not_repeated:declined"),
+        *("reviewed", "flagged:inlier"),
         *("unmet:pnl_match", "agreed:pnl_match", "agreed_unmet:dose", "agreed:grade"),
     }
     check_lists(boss, studies)
