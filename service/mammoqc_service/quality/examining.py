@@ -39,6 +39,7 @@ class ExaminedStudy(Assessable):
     advice: Advice
     images: list[ExaminedImage] = Field(description="Those that were scored")
     titles: dict[str, str] = Field(description="Of the checks")
+    graded_checks: list[str] = Field(description="Those that count in a grade")
 
 
 def examine(tx: Transaction, uid: str, rules: Rules) -> ExaminedStudy:
@@ -73,4 +74,5 @@ def examine(tx: Transaction, uid: str, rules: Rules) -> ExaminedStudy:
         assessment=latest.study,
         standing=assessments.standing(Answers.of(progress.checks), latest.study),
         titles={name: measures.check_title(name) for name in sorted(checks)},
+        graded_checks=rules.grade.names,
     )

@@ -26,7 +26,7 @@ def fill(folder):
     storage = Storage(Settings(data_dir=folder, min_free_mb=1, **SETTINGS))
     with closing(storage.database):
         programme, now = Programme(Intake(storage, lambda: None)), datetime.now(UTC)
-        programme.take(ANN, unmet("pectoral_to_pnl"), at=now, views=["LMLO", "LCC"])
+        programme.take(ANN, unmet("pectoral_to_pnl", "dose"), at=now, views=["LMLO", "LCC"])
         programme.take("AL", at=now, views=["LCC"])
         programme.take("Ben", at=now)
 
@@ -71,6 +71,7 @@ def follow_a_figure_to_its_study(lead):
 
 def overrule(page):
     view = page.get_by_role("region", name="L MLO")
+    expect(view.get_by_text("does not count in the grade")).to_contain_text("Of dose.")
     view.get_by_label("Muscle down to the nipple line").select_option("Met")
     return view
 

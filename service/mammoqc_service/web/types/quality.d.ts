@@ -115,6 +115,7 @@ declare namespace Quality {
     advice: { action: string; views: { view: string; reasons: string[] }[] };
     images: ExaminedImage[];
     titles: Record<string, string>;
+    graded_checks: string[];
   }
 
   interface Action {

@@ -63,7 +63,7 @@ function entry(action, choices, changed) {
         ".effect",
         el("small", fullTitle(measure)),
         rate("90 days before", action.before),
-        rate("90 days after", action.after),
+        rate("Up to 90 days after", action.after),
       ),
   );
 }

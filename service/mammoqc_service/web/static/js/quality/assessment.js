@@ -15,10 +15,10 @@ const word = (met) => (met === null ? "Not told" : met ? "Met" : "Not met");
 /**
  * @param {Quality.Assessable} subject
  * @param {string} path Of its assessment
- * @param {Params} titles
+ * @param {Quality.ExaminedStudy} study
  * @param {boolean} graded
  */
-export function assessment(subject, path, titles, graded) {
+export function assessment(subject, path, { titles, graded_checks }, graded) {
   const { checks, standing } = subject;
   const last = subject.assessment?.answers ? subject.assessment : null;
   const names = Object.keys(checks);
@@ -47,12 +47,13 @@ export function assessment(subject, path, titles, graded) {
   function row(name) {
     const { met, evidence } = checks[name];
     const overruled = standing.checks[name] !== met && `Overruled: it was “${word(met)}”. `;
+    const ungraded = !graded_checks.includes(name) && " This check does not count in the grade.";
     return el(
       "li",
       { "data-met": String(standing.checks[name]) },
       el("b", titles[name]),
       may("review") ? controls.get(name) : el("span", word(standing.checks[name])),
-      el("small", overruled && el("em", overruled), evidence),
+      el("small", overruled && el("em", overruled), evidence, met === false && ungraded),
     );
   }
 

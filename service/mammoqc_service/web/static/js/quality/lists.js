@@ -3,7 +3,7 @@
 import { api } from "../api.js";
 import { el, messageOf, put } from "../dom.js";
 import { lastLink } from "../route.js";
-import { capitalised, day, number, origin, viewName } from "../words.js";
+import { capitalised, day, number, viewName } from "../words.js";
 import { fullTitle, gradeBadge, studyLink } from "./parts.js";
 import { picture } from "./picture.js";
 
@@ -68,7 +68,6 @@ function card(item, signal) {
     { href: studyLink(item.id) },
     picture(item.id, item.has_preview, signal),
     el(".line", what),
-    el("small", [day(item.day), item.operator].filter(Boolean).join(" · ")),
-    el("small", origin(item)),
+    [day(item.day), item.operator, item.site, item.device].map((fact) => fact && el("small", fact)),
   );
 }

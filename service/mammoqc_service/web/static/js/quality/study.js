@@ -33,15 +33,10 @@ export async function studyPage({ image: id = "", sample }, _, signal) {
   const [first] = study.images;
   const images = study.images.toSorted((a, b) => place(a) - place(b));
   const views = images.map((image) => {
-    const editor = assessment(image, `quality/images/${image.id}/assessment`, study.titles, true);
+    const editor = assessment(image, `quality/images/${image.id}/assessment`, study, true);
     return { editor, node: view(image, image.id === id, editor.node, signal) };
   });
-  const whole = assessment(
-    study,
-    `quality/images/${first.id}/study/assessment`,
-    study.titles,
-    false,
-  );
+  const whole = assessment(study, `quality/images/${first.id}/study/assessment`, study, false);
   const compared = Object.keys(study.checks).length > 0;
   const editors = [...views.map(({ editor }) => editor), ...(compared ? [whole] : [])];
 
