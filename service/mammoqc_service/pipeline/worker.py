@@ -136,6 +136,10 @@ class Worker:
         if job.attempts > (limit := self._settings.max_attempts):
             reason = f"A worker died each of the {limit} times that it held this image alone."
             return self._unjudged(Unjudged("failed", "worker_died", reason))
+        with self._scoring.expecting(job.priority):
+            return self._decode_and_score(job)
+
+    def _decode_and_score(self, job: Job) -> ScoredImage:
         with self._decoding.entered(job.priority), self._watched(job):
             started = time.monotonic()
             image, seconds = self._decode(job), time.monotonic() - started
