@@ -80,7 +80,7 @@ function outcome({ flagged, score, threshold, hints }, pool) {
       el(
         "p.overall",
         el("b", `Score ${score.toFixed(1)}`),
-        ` (${rarity(score)}). Flags begin at ${threshold?.toFixed(1)}.`,
+        ` (${score === threshold ? "raised by an unmet check" : rarity(score)}). Flags begin at ${threshold?.toFixed(1)}.`,
       ),
   );
 }
