@@ -5,6 +5,7 @@
 REPORT is a folder of `mammoqc evaluate`. SOURCE adds the starter model's hints on the test patients
 of the open collections. MARKS gives further faults of the report's images, beside their labels.
 A hint is right if its image is labelled or marked with its category, also as uncertain.
+The labels name only gross misplacement, so the hints of the positioning checks are counted apart.
 """
 
 from pathlib import Path
@@ -33,13 +34,18 @@ def main(report: Path, source: Path | None = None, marks: Path | None = None) ->
         scored = score_test_patients(mammoqc.load(), source)
         judged += [(result, true_categories(file.marks)) for file, result in scored]
 
-    hints = [(h.confidence, h.category in true) for result, true in judged for h in result.hints]
-    stated, right = np.array(hints).T
+    hints = [
+        (hint.confidence, hint.category in true, hint.category == "improper_placement")
+        for result, true in judged
+        for hint in result.hints
+    ]
+    stated, right, placement = (np.array(column) for column in zip(*hints, strict=True))
     bins = np.digitize(stated, EDGES[1:-1])
-    print("| Confidence | Hints | Their mean confidence | Right |\n" + "|---" * 4 + "|")
+    print("| Confidence | Right, without placement | Right, of placement |\n|---|---|---|")
     for i in np.unique(bins):
-        count, mean, hits = (bins == i).sum(), stated[bins == i].mean(), right[bins == i].sum()
-        print(f"| {EDGES[i]} to {EDGES[i + 1]} | {count} | {mean:.2f} | {hits:.0f} |")
+        groups = ((bins == i) & kind for kind in (~placement, placement))
+        cells = " | ".join(f"{right[group].sum()} of {group.sum()}" for group in groups)
+        print(f"| {EDGES[i]} to {EDGES[i + 1]} | {cells} |")
 
 
 if __name__ == "__main__":

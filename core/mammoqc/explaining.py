@@ -62,6 +62,12 @@ def shows_implant(hints: list[Hint]) -> bool:
     return any(hint.category == "implant" and hint.confidence >= SURE for hint in hints)
 
 
+def may_show_implant(measured: Measured, chosen: list[Hint]) -> bool:
+    """Also an unsure sliver, if the image is flagged for it. The checks must not ask for more."""
+    offered = [hint for one in measured.values() for hint in one.hints]
+    return shows_implant(offered) or any(hint.category == "implant" for hint in chosen[:1])
+
+
 def mark_expected(header: Header, hints: list[Hint]) -> list[Hint]:
     """An implant is expected if the header declares it, or a view that displaces it."""
     stated = header.implant_declared

@@ -26,9 +26,9 @@ from mammoqc.explaining import (
     contradictions,
     heat_map,
     mark_expected,
+    may_show_implant,
     merge_hints,
     reconstruction,
-    shows_implant,
 )
 from mammoqc.files import find_files
 from mammoqc.imaging.digest import pixel_digest
@@ -160,7 +160,7 @@ class Model:
         hints = choose_hints(case, measured, scores, calibration) if score >= threshold else []
 
         positioning = measure_positioning(self._landmarks, case)
-        implant = shows_implant([hint for one in measured.values() for hint in one.hints])
+        implant = may_show_implant(measured, hints)
         quality = image_quality(case, positioning, self.rules, implant=implant)
         if quality.spoiled:
             hints, score = quality.hints, max(score, ILLEGIBLE_SCORE)

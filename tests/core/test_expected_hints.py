@@ -6,7 +6,8 @@ from pathlib import Path
 import cv2
 import pytest
 
-from mammoqc.explaining import mark_expected
+from mammoqc.detectors.base import Measurement
+from mammoqc.explaining import mark_expected, may_show_implant
 from mammoqc.mammogram import Header
 from mammoqc.result import Hint, Result
 from mammoqc_cli.output import print_results
@@ -54,3 +55,10 @@ def test_the_table_and_csv_say_so(capsys):
     print_results(results, "csv")
     rows = csv.DictReader(capsys.readouterr().out.splitlines())
     assert [row["expected_hints"] for row in rows] == ["implant", ""]
+
+
+def test_an_unsure_implant_counts_for_the_checks_only_if_the_image_is_flagged_for_it():
+    sliver = [Hint(category="implant", confidence=0.3, evidence="")]
+    measured = {"artefacts": Measurement(0, sliver)}
+    assert may_show_implant(measured, sliver)
+    assert not may_show_implant(measured, [])
