@@ -12,6 +12,7 @@ _STEP = 4  # pixels between samples
 _SKIN_LEVEL = 0.07  # of the grey range
 # The step across a seam, over the usual one nearby. A tall picture is seldom a hanging.
 _SEAM_IF_WIDE, _SEAM_IF_TALL = 1.6, 2.4
+_DETECTOR = (1.18, 1.34)  # its longer side over its shorter one
 _LEAST_VIEW = 0.02  # of the picture
 _LEAST_BESIDE_LARGEST = 0.2
 _SOLID = np.ones((5, 5), np.uint8)
@@ -24,6 +25,8 @@ def shows_several_views(pixels: Gray) -> bool:
     dark, bright = np.quantile(small[::2, ::2], [0.02, 0.98])
     skin = dark + _SKIN_LEVEL * (bright - dark)
     lit = (small > skin).astype(np.uint8)
+    if _is_a_frame_on_its_side(lit):
+        return False
     if (seam := _seam(rows, skin)) is not None:
         lit[:, seam // _STEP] = 0
     solid = cv2.morphologyEx(lit, cv2.MORPH_OPEN, _SOLID, borderValue=0)
@@ -37,6 +40,14 @@ def shows_several_views(pixels: Gray) -> bool:
     ]
     views = [body for body in bodies if _chest_wall(body)]
     return any(_side_by_side(*pair) and not _parts_of_one(*pair) for pair in combinations(views, 2))
+
+
+def _is_a_frame_on_its_side(lit: Gray) -> bool:
+    """A detector's proportions, with a chest wall along the top or bottom and air opposite it."""
+    rows, columns = lit.shape
+    air, wall = sorted((int(lit[1].sum()), int(lit[-2].sum())))
+    detector = _DETECTOR[0] <= columns / rows <= _DETECTOR[1]
+    return detector and air < 0.02 * columns and wall > 0.7 * int(lit.sum(1).max())
 
 
 def _seam(rows: Gray, skin: float) -> int | None:

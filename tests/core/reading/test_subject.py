@@ -143,6 +143,15 @@ def test_several_views_in_one_picture_are_skipped(tmp_path, name, view):
     assert (found.status, found.reason_code) == ("skipped", "several_views")
 
 
+@pytest.mark.parametrize("turns", [1, 3])
+def test_a_turned_breast_with_a_narrow_base_and_a_strand_is_one_view(tmp_path, turns):
+    pixels = grainy(cv2.ellipse(black(), (145, 320), (230, 220), 0, 0, 360, 120, -1), 8)
+    pixels[pixels < 60] = 0
+    pixels[330:332] //= 2
+    cv2.imwrite(str(tmp_path / "a.png"), np.rot90(pixels, turns))
+    assert isinstance(read(tmp_path / "a.png"), Mammogram)
+
+
 @pytest.mark.parametrize("turns", [0, 1])
 @pytest.mark.parametrize("place", [0.3, 0.5])
 def test_one_breast_that_a_line_cuts_in_two_is_one_view(tmp_path, turns, place):
