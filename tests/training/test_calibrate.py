@@ -79,6 +79,15 @@ def stored(model, numbers, **facts):
     return [score(number) for number in numbers]
 
 
+@pytest.mark.parametrize(("images", "warned"), [(100, True), (400, False)])
+def test_a_threshold_from_few_images_is_called_inexact(
+    bundle, model, tmp_path, capsys, images, warned
+):
+    scores = stored(model.id, range(images))
+    recalibrate_on_scores(scores, bundle, tmp_path / "out", TrainSettings())
+    assert ("with so few" in capsys.readouterr().err) == warned
+
+
 def test_stored_scores_count_only_if_the_same_detectors_made_them(bundle, model, tmp_path):
     settings, key = TrainSettings(), bundle.with_suffix(".key")
     with pytest.raises(MammoqcError, match=r"other models \(200 by 0123\)"):

@@ -21,6 +21,7 @@ from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.verdicts import Verdicts
 
 MOST_CALIBRATION_IMAGES = 20_000
+_ENOUGH_FOR_A_THRESHOLD = 200  # images; at 2%, only four of them lie above it
 
 
 def calibration_panel(detectors: dict[str, dict[str, Any]], folder: Path) -> Panel:
@@ -57,6 +58,11 @@ def report(calibration: Calibration) -> None:
         f"Calibrated on {calibration.images} images, less {calibration.set_aside} that look like "
         f"outliers, to flag {calibration.flag_share:.1%} of ordinary ones."
     )
+    if calibration.images < _ENOUGH_FOR_A_THRESHOLD:
+        say(
+            "Warning: with so few, the real share can be several times larger or smaller. "
+            "Use an archive of a thousand images or more if you can."
+        )
     for name, device in calibration.devices.items():
         if device.suspect:
             source, detectors = name or "an unnamed device", ", ".join(device.suspect)
