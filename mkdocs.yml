@@ -63,6 +63,7 @@ nav:
       - evidence/reading.md
       - evidence/drift.md
       - evidence/speed.md
+      - evidence/reliability.md
       - evidence/review.md
       - evidence/audit.md
       - evidence/paper.md
