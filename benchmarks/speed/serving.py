@@ -1,7 +1,6 @@
 """`mammoqc serve` with its defaults, on every core, against the baseline on every core."""
 
 import multiprocessing
-import os
 import subprocess
 import sys
 import time
@@ -97,7 +96,6 @@ def _sustained(service: Role, kind: str, paths: list[Path], folder: Path) -> dic
             for i, path in enumerate(paths)
             for copy in copies(path, Path(own, str(i)), IMAGES // len(paths))
         ]
-        os.sync()  # or the service would wait while the copies go to the disk
         plain = _baseline_rate(images[::4])
         started = time.time()
         dcmtk("storescu", service.dicom_port, *images, options=PROPOSALS[kind]).check_returncode()
