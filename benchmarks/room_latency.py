@@ -3,7 +3,8 @@
     python -m benchmarks.room_latency [--model MODEL] [--images N] [--postgresql]
 
 The service runs with its defaults. It is measured idle, and then while a backfill of full-size
-images keeps its queue filled. The sender and the browser share the cores with it.
+JPEG 2000 images, the slowest to decode, keeps its queue filled. The sender and the browser share
+the cores with it.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from threading import Event
 from typing import NamedTuple
 
 from playwright.sync_api import Page, expect
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 
 from mammoqc.starter import starter_folder
 from testkit.browser import chromium, watched_page
@@ -30,7 +31,7 @@ from testkit.senders import RawAssociation, data_set
 from testkit.servers import PostgreSQL, until
 from testkit.service import Installation, Role
 
-from .speed.files import enlarged_films
+from .speed.files import JPEG_2000, enlarged_films, make_files
 
 QUEUED = 16  # the backfill's images that wait, which is more than a worker claims
 # Notes the time of the frame that draws a view's result. The headline changes in the same frame.
@@ -78,7 +79,7 @@ def main() -> None:
         measure(2)  # each decoder reads its first file
         print("Seconds after the last byte, as the median (and the slowest):")
         _report("Idle", measure(options.images))
-        with _backfill(service, Woman(DeviceSerialNumber="2").image("LMLO", films["MLO"])):
+        with _backfill(service, dcmread(make_files(folder)[JPEG_2000][0])):
             done, started = service.metric("backfilled_total"), time.monotonic()
             busy = measure(options.images)
             rate = (service.metric("backfilled_total") - done) / (time.monotonic() - started)
@@ -118,7 +119,8 @@ def _backfill(service: Role, ds: Dataset) -> Iterator[None]:
         return len(service.events("received")) - len(service.events("scored"))
 
     def send() -> None:
-        with RawAssociation(service.dicom_port, calling="ARCHIVE").associate() as wire:
+        with RawAssociation(service.dicom_port, uid.JPEG2000Lossless, "ARCHIVE") as wire:
+            wire.associate()
             while not stop.wait(0 if waiting() < QUEUED else 0.05):
                 if waiting() < QUEUED:
                     ds.SOPInstanceUID, ds.StudyInstanceUID = uid.generate_uid(), uid.generate_uid()
