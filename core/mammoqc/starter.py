@@ -9,6 +9,7 @@ from mammoqc.inference.backbone import copy_weights
 from mammoqc.storage import cache_home
 
 PACKAGED = Path(__file__).with_name("starter_model")
+NOTICE = "Scored by the starter model. Its threshold is not fitted to your own images."
 
 
 def write_starter(out: Path) -> None:

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import mammoqc
+from mammoqc.bundle import MODEL_CARD, read_manifest
 from mammoqc.errors import MammoqcError
 from mammoqc.mammogram import Header
+from mammoqc.starter import NOTICE, PACKAGED
 from mammoqc_training.archive import read_archive
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.calibrate import recalibrate, recalibrate_on_scores
@@ -86,6 +88,18 @@ def test_a_threshold_from_few_images_is_called_inexact(
     scores = stored(model.id, range(images))
     recalibrate_on_scores(scores, bundle, tmp_path / "out", TrainSettings())
     assert ("with so few" in capsys.readouterr().err) == warned
+
+
+def test_the_starter_no_longer_says_that_its_threshold_is_unfitted(tmp_path):
+    starter = read_manifest(PACKAGED)
+    scores = [
+        score.model_copy(update={"raws": {"artefacts": score.raws["erosion"] - 5}})
+        for score in stored(starter.id, range(100))
+    ]
+    made = recalibrate_on_scores(scores, None, tmp_path / "out", TrainSettings())
+    assert (starter.notices, made.manifest.notices) == ([NOTICE], [])
+    assert NOTICE not in (made.folder / MODEL_CARD).read_text()
+    assert made.manifest.calibration.general == starter.calibration.as_general()
 
 
 def test_stored_scores_count_only_if_the_same_detectors_made_them(bundle, model, tmp_path):

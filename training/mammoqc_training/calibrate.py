@@ -11,7 +11,7 @@ from mammoqc.calibration.fitting import Sample, fit_calibration
 from mammoqc.calibration.scoring import UNNAMED
 from mammoqc.model_card import model_card
 from mammoqc.progress import say
-from mammoqc.starter import starter_folder
+from mammoqc.starter import NOTICE, starter_folder
 from mammoqc.text import printable
 from mammoqc_training import fingerprints
 from mammoqc_training.archive import read_archive
@@ -122,8 +122,9 @@ def _seal(
         "patients": len({sample.patient for sample in samples}),
     }
     provenance = old.manifest.provenance | {"recalibrated": record}
+    notices = [notice for notice in old.manifest.notices if notice != NOTICE]
     manifest = old.manifest.model_copy(
-        update={"calibration": calibration, "provenance": provenance}
+        update={"calibration": calibration, "notices": notices, "provenance": provenance}
     )
     # Without the key the record would miss these patients, and vouch for a leaky evaluation.
     for name in old.manifest.files.keys() - {fingerprints.FILE}:

@@ -26,6 +26,7 @@ from mammoqc.inference.batching import map_ahead
 from mammoqc.inference.patch_networks import PatchNetworks
 from mammoqc.inference.runtime import Runtime
 from mammoqc.model_card import model_card
+from mammoqc.starter import NOTICE
 from mammoqc_training.cache import Cache, Entry
 from mammoqc_training.cvae_training import train_cvae
 from mammoqc_training.measuring import calibration_panel, measure, report
@@ -44,7 +45,6 @@ from mammoqc_training.train import fit_paper_detectors
 
 CVAE_EPOCHS = 25
 HELD_OUT_SHARE = 0.15  # as many examples of held-out patients, to fit the confidence
-NOTICE = "Scored by the starter model. Its threshold is not fitted to your own images."
 CREDITS = [
     "Khaled R et al., Categorized Digital Database for Low energy and Subtracted Contrast Enhanced "
     "Spectral Mammography images (CDD-CESM), The Cancer Imaging Archive, doi:10.7937/29kw-ae92, "
