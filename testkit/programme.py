@@ -1,6 +1,7 @@
 """A screening programme in this process: real intake and REST, with the test as the worker."""
 
 import threading
+from dataclasses import replace
 from datetime import datetime
 
 from fastapi.testclient import TestClient
@@ -28,6 +29,7 @@ TOKENS = ",".join(f"{name}:{SCOPES[name]}:the-secret-that-belongs-to-{name}" for
 SETTINGS = {"api_tokens": TOKENS, "study_quiet_seconds": 0}
 VIEWS = ("RCC", "LCC", "RMLO", "LMLO")
 CHECKS = ("breast_in_field", "pectoral_to_pnl", "pectoral_shape", "compression", "dose")
+NIPPLE_LINE = ((200, 180), (0, 180))
 NOON = datetime.fromisoformat("2024-03-05T12:00")
 
 
@@ -64,7 +66,7 @@ def graded(checks=None, *, hint=None, measurements=None, **acquisition):
         acquisition=Acquisition(**acquisition),
         model="m",
     )
-    return ScoredImage(result, pictures=PASSED.pictures)
+    return ScoredImage(result, pictures=replace(PASSED.pictures, nipple_line=NIPPLE_LINE))
 
 
 def unmet(*names):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from mammoqc.advice.base import Advice
 from mammoqc.checks.rules import Rules
+from mammoqc.mammogram import Point
 from mammoqc.result import Landmarks
 from mammoqc_service.quality import assessments, measures, people
 from mammoqc_service.quality.assessments import Answers, Assessable
@@ -31,6 +32,7 @@ class ExaminedImage(Assessable):
     repeated: bool
     landmarks: Landmarks | None
     size: tuple[int, int] | None = Field(description="Columns and rows. Null without a preview.")
+    nipple_line: tuple[Point, Point] | None = Field(description="Its ends. Null without a preview.")
 
 
 class ExaminedStudy(Assessable):
@@ -48,19 +50,21 @@ def examine(tx: Transaction, uid: str, rules: Rules) -> ExaminedStudy:
     members = members_of(tx, uid)
     seqs = [row.seq for row in members]
     latest, spelt = assessments.Latest(tx, seqs), operators.names_of(tx, seqs)
-    pictured = sa.select(*previews.c["image", "columns", "rows"]).where(previews.c.image.in_(seqs))
-    sizes = {row.image: (row.columns, row.rows) for row in tx.run(pictured)}
+    pictured = sa.select(*previews.c["image", "columns", "rows", "nipple_line"])
+    frames = {row.image: row for row in tx.run(pictured.where(previews.c.image.in_(seqs)))}
     names, images = people.names(tx), []
     for row in members:
         if (result := results.get(row.id)) and result.status == "scored":
             own, assessment = Answers.of(result.checks, result.grade), latest.images.get(row.seq)
+            frame = frames.get(row.seq)
             images.append(
                 ExaminedImage(
                     **dict(result),
                     day=day_of(row, result),
                     operator=names[spelt.get(row.seq, UNKNOWN)],
                     repeated=any(repeat.image == row.id for repeat in progress.repeats),
-                    size=sizes.get(row.seq),
+                    size=(frame.columns, frame.rows) if frame else None,
+                    nipple_line=frame.nipple_line if frame else None,
                     assessment=assessment,
                     standing=assessments.standing(own, assessment),
                 )

@@ -17,7 +17,7 @@ from testkit.browser import (
     sign_in,
     watched_page,
 )
-from testkit.programme import SETTINGS, Programme, secret, unmet
+from testkit.programme import NIPPLE_LINE, SETTINGS, Programme, secret, unmet
 
 ANN = "Ann <img src=x onerror=alert(1)>"
 
@@ -66,6 +66,10 @@ def follow_a_figure_to_its_study(lead):
     is_sound(lead)
     lead.locator(".counted a", has_text="L MLO").click()
     expect(lead.locator(".view .landmarks")).to_have_count(2)
+    drawn = lead.locator(".view line.nipple-line").first
+    assert (
+        tuple(tuple(float(drawn.get_attribute(a + n)) for a in "xy") for n in "12") == NIPPLE_LINE
+    )
     is_sound(lead)
 
 

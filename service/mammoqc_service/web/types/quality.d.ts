@@ -108,6 +108,7 @@ declare namespace Quality {
     repeated: boolean;
     landmarks: Api.Landmarks | null;
     size: [columns: number, rows: number] | null;
+    nipple_line: Room.Line | null;
   }
 
   interface ExaminedStudy extends Assessable {

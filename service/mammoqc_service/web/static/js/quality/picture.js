@@ -29,7 +29,7 @@ export function picture(id, kept, signal, marks) {
 }
 
 /** @param {Quality.ExaminedImage} image */
-export function landmarks({ landmarks: found, checks, size }) {
+export function landmarks({ landmarks: found, checks, size, nipple_line }) {
   if (!size) return null;
   const { nipple, pectoral_line: muscle, inframammary_fold: fold } = found ?? {};
   const r = Math.max(...size) / 70;
@@ -44,16 +44,9 @@ export function landmarks({ landmarks: found, checks, size }) {
     "svg.landmarks",
     { viewBox: `0 0 ${size.join(" ")}`, role: "img", "aria-label": "Landmarks" },
     muscle && line("muscle", ...muscle),
-    muscle && nipple && line("nipple-line", nipple, foot(nipple, muscle)),
+    nipple_line && line("nipple-line", ...nipple_line),
     nipple && svg("circle.nipple", { cx: nipple[0], cy: nipple[1], r }),
     fold && svg("circle.fold", { cx: fold[0], cy: fold[1], r }),
     boxes,
   );
-}
-
-/** Where the perpendicular from a point meets a line. @type {(point: Api.Point, line: Api.Point[]) => Api.Point} */
-function foot([x, y], [[x1, y1], [x2, y2]]) {
-  const [dx, dy] = [x2 - x1, y2 - y1];
-  const along = ((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy || 1);
-  return [x1 + along * dx, y1 + along * dy];
 }
