@@ -102,8 +102,10 @@ def test_a_missing_view_and_the_reason_for_it(service, send, screens):
     shows(tablet, "Still to take: LMLO")
 
     tablet.get_by_role("button", name="Cannot take it?").tap()
+    desk.get_by_role("button", name="Cannot take it?").click()
     tablet.get_by_role("button", name="She could not tolerate it").tap()
     shows(desk, "Reason noted for LMLO")
+    expect(desk.get_by_role("dialog")).to_be_hidden()
     left = {"view": "LMLO", "image": None, "reason": "not_tolerated"}
     assert study_of(service, woman)["not_repeated"] == [left]
     desk.get_by_role("button", name="Change reason").click()

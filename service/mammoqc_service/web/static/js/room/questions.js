@@ -42,7 +42,10 @@ export class Questions {
   #uid = "";
   #open = "";
 
-  /** An open question closes once it no longer applies. @param {Room.Study | null} study */
+  /**
+   * An open question closes once it no longer applies, or was answered on another screen.
+   * @param {Room.Study | null} study
+   */
   follow(study) {
     this.#uid = study?.study_instance_uid ?? "";
     this.#questions = study
@@ -62,7 +65,7 @@ export class Questions {
   }
 
   /** @param {Question} question */
-  #key = ({ path, about }) => JSON.stringify([this.#uid, path, about]);
+  #key = ({ path, about, answer }) => JSON.stringify([this.#uid, path, about, answer]);
 
   /** @param {Question} question */
   #ask(question) {
