@@ -153,6 +153,7 @@ def test_marks_in_the_report_survive_a_reload_and_export_as_labels(source, out):
         labels = read_labels(Path(download.value.path()))
         page.set_viewport_size({"width": 375, "height": 700})
         assert not browser.overflows(page)
+        assert page.get_by_text("Files that show one picture").bounding_box()["width"] > 250
 
     files = [(path, read_header(path)) for path in source.rglob("*.*")]
     matches = labels.match((path, getattr(facts, "header", facts)) for path, facts in files)
@@ -160,6 +161,18 @@ def test_marks_in_the_report_survive_a_reload_and_export_as_labels(source, out):
         ODD_NAME: ("outlier", "incorrect_exposure"),
         "a.jpg": ("inlier", None),
     }
+
+
+def test_what_could_not_be_checked_does_not_read_as_clean(command, tmp_path, capsys):
+    for seed in range(2):
+        write(tmp_path / f"in/{seed}.dcm", phantom(seed), ManufacturerModelName=f"Model {seed}")
+    command("audit", tmp_path / "in", "--out", tmp_path / "out")
+    [line] = [line for line in capsys.readouterr().err.splitlines() if "Not checked" in line]
+    assert "splits" in line
+    assert "devices" in line
+    page = (tmp_path / "out/index.html").read_text()
+    assert "Not checked" in page.partition("Devices unlike the rest")[2].partition("</tr>")[0]
+    assert page.count("Not compared") == 2
 
 
 def test_devices_unlike_the_rest():
@@ -175,7 +188,9 @@ def test_devices_unlike_the_rest():
     scored.loc[hers, ["flagged", "patient_key"]] = True, "implants"
     with duckdb.connect() as db:
         db.register("scored", scored)
-        found = {device.name: device.differences for device in compare_devices(db)}
+        devices = compare_devices(db)
+    assert [device.name for device in devices if not device.compared] == ["few"]
+    found = {device.name: device.differences for device in devices}
     assert {name for name in sizes if found[name]} == {"bright", "flagged"}
     assert found["bright"][0].startswith("brightness")
     assert found["flagged"][0].startswith("100% flagged")

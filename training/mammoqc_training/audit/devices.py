@@ -23,6 +23,7 @@ class Device:
     name: str | None
     images: int  # that were scored
     flagged: int
+    compared: bool
     differences: list[str]
 
 
@@ -44,14 +45,15 @@ def compare_devices(db: duckdb.DuckDBPyConnection) -> list[Device]:
     devices = []
     for name, images, patients, flagged, flagged_patients, *medians in groups:
         differences = []
-        if name and LEAST_IMAGES <= images <= total - LEAST_IMAGES and patients >= LEAST_PATIENTS:
+        enough = LEAST_IMAGES <= images <= total - LEAST_IMAGES and patients >= LEAST_PATIENTS
+        if compared := bool(name) and enough:
             share, usual = flagged / images, (all_flagged - flagged) / (total - images)
             often = share >= max(FLAG_RATIO * usual, LEAST_FLAG_SHARE)
             if often and flagged_patients >= LEAST_PATIENTS:
                 differences.append(f"{share:.0%} flagged, against {usual:.0%}")
             if images <= total / 2:  # the larger part of an archive sets what is usual
                 differences += _far_levels(np.array(medians), values[owners != name])
-        devices.append(Device(name, images, flagged, differences))
+        devices.append(Device(name, images, flagged, compared, differences))
     return sorted(devices, key=lambda device: not device.differences)
 
 

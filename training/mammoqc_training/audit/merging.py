@@ -58,7 +58,7 @@ def merge(folders: Sequence[Path], out: Path, policy: str) -> None:
             totals = report.totals(db)
             page = report.render(db, totals, devices, policy, picture)
             (place / "index.html").write_text(page, encoding="utf-8")
-    say(report.summary(totals))
+    say(report.summary(totals, devices))
     say(f"The report is {out / 'index.html'}")
 
 

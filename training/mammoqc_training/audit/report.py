@@ -67,16 +67,26 @@ def totals(db: duckdb.DuckDBPyConnection) -> Row:
     return _rows(db, _TOTALS)[0]
 
 
-def summary(totals: Row) -> str:
+def summary(totals: Row, devices: Sequence[Device]) -> str:
     reasons = ", ".join(f"{count:,} {code}" for code, count in (totals["reasons"] or {}).items())
+    checked = {  # or else a count of 0 would read as a clean archive
+        "patients (no file names one)": totals["with_patient"],
+        "splits (give --split-column or --split-pattern)": totals["with_split"],
+        "devices (too few to compare)": any(device.compared for device in devices),
+    }
+    unchecked = ", ".join(name for name, done in checked.items() if not done)
     return (
         "{files:,} files: {passed:,} passed, {flagged:,} flagged, {unjudged:,} unjudged{why}.\n"
         "Groups of copies: {groups:,}, of which {across_patients:,} under two patients and "
         "{across_splits:,} across splits. Patients in two splits: {patients_across_splits:,}.\n"
         "Wrong view labels: {wrong_views:,}. Incomplete studies: {incomplete_studies:,}. "
         "Devices unlike the rest: {unlike_devices:,}.\n"
-        "Files to keep: {kept:,}."
-    ).format(**totals, why=reasons and f" ({reasons})")
+        "{caveat}Files to keep: {kept:,}."
+    ).format(
+        **totals,
+        why=reasons and f" ({reasons})",
+        caveat=unchecked and f"Not checked: {unchecked}.\n",
+    )
 
 
 def render(
