@@ -43,7 +43,7 @@ class SiteSettings(BaseModel, frozen=True):
     """What training on an archive adds to the general networks."""
 
     looks: KnownLooks
-    devices: list[str]  # whose images it was learned from
+    devices: list[str]  # that it was learned from and calibrated on
     offsets: dict[str, float]  # bring the small network's raw values level with the backbone's
 
 
@@ -97,7 +97,7 @@ class Cascade:
         familiar = [familiar_share(value) for value in unfamiliar]
         shares = [max(self._doubt(e), 1 - f) for e, f in zip(estimates, familiar, strict=True)]
 
-        values = [self._levelled(estimate.values) for estimate in estimates]
+        values = [self._levelled(estimate.values, estimate.case) for estimate in estimates]
         if doubted := [i for i, share in enumerate(shares) if share > 0]:
             scenes, first = zip(
                 *((estimates[i].scene, estimates[i].values) for i in doubted), strict=True
@@ -120,18 +120,23 @@ class Cascade:
         doubts = (np.interp(raws[name], self._settings.doubts[name], (0, 1)) for name in raws)
         return float(max(doubts, default=0))
 
-    def _levelled(self, values: PatchValues) -> PatchValues:
-        if not (site := self._settings.site):
+    def _site_of(self, case: Case) -> SiteSettings | None:
+        """None for a device that the archive lacks, so that it gets the starter's values."""
+        site, device = self._settings.site, case.mammogram.header.device
+        return site if site and (not device or device in site.devices) else None
+
+    def _levelled(self, values: PatchValues, case: Case) -> PatchValues:
+        if not (site := self._site_of(case)):
             return values
         logits = values.logits.copy()
         logits[:, ORDINARY] -= site.offsets["artefacts"]
         return replace(values, logits=logits, distances=values.distances + site.offsets["novelty"])
 
     def _with_site(self, general: PatchValues, case: Case, familiar: float) -> PatchValues:
-        """The archive's corrections count for its own devices, and for images of its looks."""
-        if not (site := self._settings.site):
+        """The archive's corrections count for its devices, and for unnamed ones of its looks."""
+        if not self._site_of(case):
             return general
-        if case.mammogram.header.device in site.devices:
+        if case.mammogram.header.device:
             familiar = 1  # a large fault changes an image's looks too
         patches = general.features[None]
         (corrections,), (distances, _) = self._site_head(patches), self._site_bank(patches)

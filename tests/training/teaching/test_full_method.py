@@ -160,6 +160,16 @@ def test_another_source_passes_and_is_mentioned_once(run, films, capsys, device,
     assert capsys.readouterr().err.count(warning) == 1
 
 
+@pytest.mark.parametrize("pixels", [phantom(3, "CC"), with_disc(3), with_grid(3)])
+def test_an_unseen_device_of_the_archives_looks_gets_the_starters_score(run, pixels):
+    case = case_of(pixels, view="CC", device="Another machine")
+    trained, starter = (
+        mammoqc.load(folder, backbone="always").assess_cases([case])[0].result.score
+        for folder in (run["model"].bundle.folder, None)
+    )
+    assert trained == starter
+
+
 @pytest.mark.parametrize("fault", ["detector_bands", "silicone_implant"])
 def test_a_fault_on_another_source_is_still_flagged(run, films, fault):
     made = simulate(prepare(films[0]), [fault], np.random.default_rng(1), restyle=False)

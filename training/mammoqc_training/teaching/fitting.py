@@ -69,8 +69,10 @@ def fit_taught_detectors(
     fit_bank(ordinary, settings.bank, seed).export(folder / SITE_BANK_FILE, sample)
 
     held_out = at_most(split.validation + split.calibration, MOST_HELD_OUT)
+    calibrated = {entry.header.device for entry in split.calibration}
+    devices = sorted({d for e in ordinary if (d := e.source.header.device) and d in calibrated})
     general = CascadeSettings.model_validate(detectors["cascade"])
-    cascade = _fit_cascade(general, ordinary, held_out, cache, seed, folder)
+    cascade = _fit_cascade(general, ordinary, held_out, devices, cache, seed, folder)
     return detectors | {"cascade": cascade.model_dump()}
 
 
@@ -120,6 +122,7 @@ def _fit_cascade(
     general: CascadeSettings,
     ordinary: Sequence[Example],
     held_out: Sequence[Entry],
+    devices: list[str],
     cache: Cache,
     seed: int,
     folder: Path,
@@ -133,7 +136,6 @@ def _fit_cascade(
 
     estimated, looks = zip(*map_ahead(estimate, held_out, usable_cpus()), strict=True)
     known = fit_known_looks(np.stack([e.load("looks") for e in ordinary]), np.stack(looks), seed)
-    devices = sorted({device for e in ordinary if (device := e.source.header.device)})
     doubts = fit_doubts(estimated)
 
     def with_offsets(offsets: dict[str, float]) -> CascadeSettings:
