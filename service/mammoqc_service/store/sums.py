@@ -35,12 +35,18 @@ def add(tx: Transaction, table: sa.Table, key: Key, **amounts: float) -> None:
 def _save(tx: Transaction, changes: Sequence[_Change]) -> None:
     for table, own in groupby(sorted(changes, key=lambda c: c.table.name), lambda c: c.table):
         totals: dict[Key, dict[str, float]] = defaultdict(lambda: defaultdict(int))
+        lowered: dict[Key, str] = {}  # the column of the count, in each row that may reach zero
         for change in own:
+            if change.amounts[counted := next(iter(change.amounts))] < 0:
+                lowered[change.key] = counted
             for column, amount in change.amounts.items():
                 totals[change.key][column] += amount
         keys = sorted(totals, key=str)
         for start in range(0, len(keys), STEP):
             _write(tx, table, {key: totals[key] for key in keys[start : start + STEP]})
+        for key, counted in lowered.items():
+            this = (column == value for column, value in zip(table.primary_key, key, strict=True))
+            tx.run(sa.delete(table).where(*this, table.c[counted] <= 0))
 
 
 def _write(tx: Transaction, table: sa.Table, totals: Mapping[Key, Mapping[str, float]]) -> None:
@@ -49,9 +55,6 @@ def _write(tx: Transaction, table: sa.Table, totals: Mapping[Key, Mapping[str, f
     rows = [(*key, *(totals[key].get(column, 0) for column in summed), *created) for key in totals]
     values = {f"v{n}": value for n, value in enumerate(value for row in rows for value in row)}
     tx.run(_upsert(table, summed, len(rows)), values)
-    for key in (key for key in totals if totals[key].get(summed[0], 0) < 0):
-        this = (column == value for column, value in zip(table.primary_key, key, strict=True))
-        tx.run(sa.delete(table).where(*this, table.c[summed[0]] <= 0))
 
 
 @lru_cache(256)

@@ -223,6 +223,7 @@ def test_the_estimate_of_misses_is_never_below_those_on_record(database):
             ledger.set_sample_share(tx, share)
             for _ in range(count):
                 verdicts.give(tx, add(tx, PASSED), "token:a", Opinion(label=label))
+    with database.read() as tx:
         total = overview.overview(tx, "site", None, None, {}).total
     assert (total.missed, total.checked, total.recorded_misses) == (0, 10, 10)
     assert total.miss_rate.model_dump() == {"value": 0.5, "low": 0.5, "high": 0.5}
@@ -269,13 +270,16 @@ def test_flags_from_before_there_were_reviews_join_the_worklist(
                     row = {"image": seq, "revision": n, "created_at": moment, "status": "scored"}
                     tx.run(sa.insert(schema.results), {**row, "body": result.model_dump_json()})
 
-    with open_intake().storage.database.write() as tx:
+    database = open_intake().storage.database
+    with database.write() as tx:
         assert listed(tx, WorklistFilters(state="open")) == [3, 1]
         verdicts.give(tx, 1, "token:a", Opinion(label="outlier"))
         assert worklist.entries(tx, [1], notes=False)[0].verdict.category == "implant"
+    with database.write() as tx:
         report = overview.overview(tx, "category", None, midnight.date(), {})
         assert report.total.series["scored"] == [2, 2]
         confirmed = {group.name: group.series["confirmed"] for group in report.groups}
         assert confirmed == {"implant": [1, 0], "other": [0, 0]}
         erasing.erase(tx, range(1, 6))
+    with database.read() as tx:
         assert tx.run(sa.select(daily_counts)).all() == []
