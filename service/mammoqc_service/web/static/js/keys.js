@@ -78,7 +78,9 @@ function onKeydown(event) {
 /** @param {KeyboardEvent} event */
 function commandFor({ key, code, shiftKey, target }) {
   const within = (/** @type {string} */ kind) => target instanceof Element && target.matches(kind);
-  if (within(TEXT_FIELDS) || document.querySelector("dialog[open]")) return;
+  // A field keeps the focus for a moment after its dialog has closed.
+  const inField = within(TEXT_FIELDS) && !within("dialog:not([open]) *");
+  if (inField || document.querySelector("dialog[open]")) return;
   if (key.startsWith("Arrow") && within("input, select")) return;
   /** @type {Commands} */
   const commands = Object.assign({}, ...active);
