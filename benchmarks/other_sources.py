@@ -1,4 +1,4 @@
-"""A model's flags on the test patients of CBIS-DDSM and CDD-CESM, which no shipped model has seen.
+"""A model's flags on the test patients of CBIS-DDSM and CDD-CESM, which no detector has seen.
 
     python -m benchmarks.other_sources SOURCE [--model MODEL]
 

@@ -87,7 +87,9 @@ class Model:
         """
         file = as_file(path)
         if isinstance(file, Path) and not file.is_file():
-            raise MammoqcError(f"{file} is not a file. For a folder, use score_all.")
+            raise MammoqcError(
+                f"{file} is not a file. For a folder, use score_all. For S3, use `mammoqc audit`."
+            )
         image = self._decoders.read(file)
         if isinstance(image, Unjudged):
             return Result.unjudged(image, self.id)

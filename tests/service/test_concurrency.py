@@ -88,7 +88,7 @@ def test_senders_workers_closing_and_delivery_all_at_once(open_intake):
     """Each image comes twice, and once more corrected. A deadlock would raise."""
     with WebServer() as hook, ThreadPoolExecutor(10) as threads:
         settings = {"study_quiet_seconds": 0, "webhooks": hook.url, "webhook_secret": SECRET}
-        benches = [Bench(open_intake(**settings)) for _ in range(2)]
+        benches = [Bench(open_intake(max_devices=2, **settings)) for _ in range(2)]
         first, files, sent = benches[0], [], threading.Event()
         for number in range(40):
             device = {"DeviceSerialNumber": str(number % 5), "Rows": 64, "Columns": 64}

@@ -49,7 +49,9 @@ def test_each_architecture_has_the_papers_size_unless_told_otherwise(tmp_path):
     config.write_text('[network]\narchitecture = "resnet"\nchannels = 16\n')
     network = TrainSettings.load(config).network
     assert (network.shape, network.channels, network.latent) == ((256, 256), 16, 256)
-    assert (TrainSettings().network.shape, TrainSettings().network.latent) == ((512, 256), 512)
+    paper, default = TrainSettings(method="paper").network, TrainSettings().network
+    assert (paper.shape, paper.latent) == ((512, 256), 512)
+    assert (default.shape, default.latent) == ((256, 128), 64)
 
     config.write_text('members = ["kld", "svm"]\n')
     with pytest.raises(MammoqcError, match=r"members\.1"):
