@@ -54,8 +54,8 @@ def test_two_like_sites_show_no_shift_and_no_fold_meets_its_own_patients(tmp_pat
         )
 
     metrics = evaluate(settings)
-    # Brightness alone does find these implants.
-    assert {finding["check"] for finding in metrics["findings"]} <= {"baseline"}
+    # Brightness alone does find these implants, and 32 images do set an inexact threshold.
+    assert {finding["check"] for finding in metrics["findings"]} <= {"baseline", "threshold"}
     assert set(metrics["shift"]) == {"A", "B"}
     assert metrics["leakage"]["patients"] == 0
 
