@@ -94,10 +94,13 @@ class Cascade:
         site = self._settings.site
         estimates = Estimate.of(cases, self._networks)
         unfamiliar = [site.looks.unfamiliarity(e.looks) if site else 0 for e in estimates]
-        familiar = [familiar_share(value) for value in unfamiliar]
+        familiar = [
+            0 if self._is_of_new_device(case) else familiar_share(value)
+            for case, value in zip(cases, unfamiliar, strict=True)
+        ]
         shares = [max(self._doubt(e), 1 - f) for e, f in zip(estimates, familiar, strict=True)]
 
-        values = [self._levelled(estimate.values, estimate.case) for estimate in estimates]
+        values = [self._levelled(estimate.values) for estimate in estimates]
         if doubted := [i for i, share in enumerate(shares) if share > 0]:
             scenes, first = zip(
                 *((estimates[i].scene, estimates[i].values) for i in doubted), strict=True
@@ -120,13 +123,13 @@ class Cascade:
         doubts = (np.interp(raws[name], self._settings.doubts[name], (0, 1)) for name in raws)
         return float(max(doubts, default=0))
 
-    def _site_of(self, case: Case) -> SiteSettings | None:
-        """None for a device that the archive lacks, so that it gets the starter's values."""
+    def _is_of_new_device(self, case: Case) -> bool:
+        """A trained model then gives the starter's values, from the backbone."""
         site, device = self._settings.site, case.mammogram.header.device
-        return site if site and (not device or device in site.devices) else None
+        return bool(site and device and device not in site.devices)
 
-    def _levelled(self, values: PatchValues, case: Case) -> PatchValues:
-        if not (site := self._site_of(case)):
+    def _levelled(self, values: PatchValues) -> PatchValues:
+        if not (site := self._settings.site):
             return values
         logits = values.logits.copy()
         logits[:, ORDINARY] -= site.offsets["artefacts"]
@@ -134,7 +137,7 @@ class Cascade:
 
     def _with_site(self, general: PatchValues, case: Case, familiar: float) -> PatchValues:
         """The archive's corrections count for its devices, and for unnamed ones of its looks."""
-        if not self._site_of(case):
+        if not self._settings.site or self._is_of_new_device(case):
             return general
         if case.mammogram.header.device:
             familiar = 1  # a large fault changes an image's looks too

@@ -164,8 +164,8 @@ def test_another_source_passes_and_is_mentioned_once(run, films, capsys, device,
 def test_an_unseen_device_of_the_archives_looks_gets_the_starters_score(run, pixels):
     case = case_of(pixels, view="CC", device="Another machine")
     trained, starter = (
-        mammoqc.load(folder, backbone="always").assess_cases([case])[0].result.score
-        for folder in (run["model"].bundle.folder, None)
+        model.assess_cases([case])[0].result.score
+        for model in (run["model"], mammoqc.load(backbone="always"))
     )
     assert trained == starter
 
