@@ -82,6 +82,7 @@ def listed_image(number):
         "site": "A screening site",
         "device": f"Maker Model {number % 20}",
         "view": "MLO",
+        "orientation": ["A", "FR"],
     }
     facts = json.loads(
         json.dumps({"header": header, "digest": digest[:32], "blank": False, "legible": True})
