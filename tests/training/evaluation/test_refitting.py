@@ -45,7 +45,7 @@ def test_two_like_sites_show_no_shift_and_no_fold_meets_its_own_patients(tmp_pat
         write_labelled(tmp_path / "archive", range(64), header=two_sites),
         tmp_path / "out",
     )
-    settings = tiny_settings(method="paper")
+    settings = tiny_settings(method="paper", flag_share=0.2)  # which 32 images can show
 
     def evaluate(settings, folds=2):
         cache = tmp_path / "cache"
@@ -54,8 +54,8 @@ def test_two_like_sites_show_no_shift_and_no_fold_meets_its_own_patients(tmp_pat
         )
 
     metrics = evaluate(settings)
-    # Brightness alone does find these implants, and 32 images do set an inexact threshold.
-    assert {finding["check"] for finding in metrics["findings"]} <= {"baseline", "threshold"}
+    # Brightness alone does find these implants.
+    assert {finding["check"] for finding in metrics["findings"]} <= {"baseline"}
     assert set(metrics["shift"]) == {"A", "B"}
     assert metrics["leakage"]["patients"] == 0
 
