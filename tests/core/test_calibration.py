@@ -127,3 +127,15 @@ def test_a_faulty_device_is_noticed_with_nothing_to_compare_it_to(device):
 def test_a_small_device_does_not_make_a_suspect_of_the_main_one():
     samples = images(900, novelty=3.2, exposure=3) + images(60, "b")
     assert not any(d.suspect for d in fit_calibration(samples, FULL, 0.02).devices.values())
+
+
+def test_few_images_get_no_shorter_tail_than_the_starter_and_many_keep_their_own():
+    wide = [replace(s, raws={n: 5 * raw for n, raw in s.raws.items()}) for s in images(400)]
+    general = fit_calibration(wide, FULL, 0.02).as_general()
+    least = general.scales["artefacts"].raw_per_decade
+
+    def tail(count):
+        calibration = fit_calibration(images(count), FULL, 0.02, general=general)
+        return calibration.scales["artefacts"].raw_per_decade
+
+    assert tail(400) < least == tail(40)

@@ -82,8 +82,9 @@ def fit_calibration(
     levelled = [shifted(sample.raws, devices.get(sample.device or UNNAMED)) for sample in sound]
     outliers = _outliers(levelled, fusion.smooth) - vouched
     ordinary = [raws for i, raws in enumerate(levelled) if i not in outliers]
+    starters = general.scales if general else {}
     scales = {
-        name: Scale.fit(values, TRUSTED if name in fusion.smooth else LAST_KNOT)
+        name: _fit_scale(values, starters.get(name), smooth=name in fusion.smooth)
         for name, values in _columns(ordinary).items()
     }
     fused = np.array([fusion(to_scores(raws, scales)) for raws in ordinary])
@@ -99,6 +100,15 @@ def fit_calibration(
         general=general,
         most_unfamiliarity=max(1, float(np.quantile(unfamiliarity, COVERED_SHARE))),
     )
+
+
+def _fit_scale(values: Floats, general: Scale | None, *, smooth: bool) -> Scale:
+    """Too few images can show a short tail by chance, so theirs is at least the starter's."""
+    scale = Scale.fit(values, TRUSTED if smooth else LAST_KNOT)
+    if general is None or scale.scores[-1] >= TRUSTED:
+        return scale
+    longer = max(scale.raw_per_decade, general.raw_per_decade)
+    return scale.model_copy(update={"raw_per_decade": longer})
 
 
 def _outliers(images: Sequence[Mapping[str, float]], names: Sequence[str]) -> set[int]:
