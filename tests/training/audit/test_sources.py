@@ -6,15 +6,13 @@ import sys
 import tarfile
 import uuid
 import zipfile
-from functools import partial
 
+import boto3
 import pytest
-from botocore.exceptions import ReadTimeoutError
 
 from mammoqc import MammoqcError
 from mammoqc.reading import limits
 from mammoqc_training.audit import archives
-from testkit import servers
 
 
 def zipped(members, method=zipfile.ZIP_DEFLATED):
@@ -192,9 +190,11 @@ def test_s3_prefixes_lists_and_archives(audit, s3, content, lay, monkeypatch, ca
     prefix = uuid.uuid4().hex
     url = f"s3://{s3.bucket}/{prefix}"
 
+    # It waits for each write. One that was abandoned could land later, over a newer one.
+    client = boto3.client("s3", endpoint_url=s3.endpoint)
+
     def put(name, body):
-        attempt = partial(s3.client.put_object, Bucket=s3.bucket, Key=f"{prefix}/{name}", Body=body)
-        servers.until(attempt, ignore=ReadTimeoutError)
+        client.put_object(Bucket=s3.bucket, Key=f"{prefix}/{name}", Body=body)
 
     put("in/a b+c.dcm", content)
     put("in/z.zip", zipped({"a": content}))
